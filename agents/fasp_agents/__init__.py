@@ -1,0 +1,1 @@
+"""Agents, training and the command line for fasp-envs."""

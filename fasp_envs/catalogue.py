@@ -1,0 +1,84 @@
+"""Games by id. Nothing here imports a game until it is asked for."""
+
+import json
+import os
+import pkgutil
+from collections import OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from fasp_envs.model.options import suggest
+
+if TYPE_CHECKING:
+    from fasp_envs.model.game import Game
+
+GameLike: TypeAlias = "Game | str | os.PathLike[str]"
+Factory: TypeAlias = "Callable[..., Game] | str"
+
+BUILT_IN = {
+    "soccer.two_player": ("LittmanSoccer-v0", "SyncSoccer-v0", "StaleSoccer-v0", "RoundSoccer-v0"),
+    "soccer.team": ("PeshkinSoccer-v0", "TeamSoccer-v0"),
+    "navigation": ("NavigationRoom-v0", "NavigationCorridor-v0"),
+    "coordination": ("Coordination-v0", "Climbing-v0", "Penalty-v0", "Consensus-v0", "Boutilier-v0"),
+    "crossing": ("Crossing-v0",),
+    "corridor": ("ShortCorridor-v0",),
+    "kuhn": ("KuhnPoker-v0",),
+}
+RECENT_GAMES = 8
+
+_factories: dict[str, Factory] = {
+    f"fasp/{name}": f"fasp_envs.games.{module}:{name.partition('-')[0]}"
+    for module, names in BUILT_IN.items()
+    for name in names
+}
+_recent: "OrderedDict[str, Game]" = OrderedDict()  # so that environments of one game share its tables
+
+
+def ids() -> list[str]:
+    """Every registered id."""
+    return list(_factories)
+
+
+def add(id: str, factory: Factory) -> None:
+    if id in _factories:
+        _recent.clear()
+    _factories[id] = factory
+
+
+def game(which: GameLike, /, **options: Any) -> "Game":
+    """A game from its id, from a model file, or from another game with some options changed."""
+    from fasp_envs.formats import is_model_file, load
+    from fasp_envs.model.game import Game
+
+    if isinstance(which, Game):
+        return which.replace(**options) if options else which
+    if isinstance(which, type) and issubclass(which, Game):
+        return which(**options)
+    if not isinstance(which, str | os.PathLike):
+        raise TypeError(f"a game is an id, a model file or a Game, not {type(which).__name__}")
+    if str(which) not in _factories and is_model_file(Path(which)):
+        return load(which, **options)
+    name = _full_id(str(which))
+    is_plain = all(value is None or isinstance(value, str | int | float) for value in options.values())
+    key = json.dumps([name, options], sort_keys=True) if is_plain else ""
+    if key in _recent:
+        _recent.move_to_end(key)
+        return _recent[key]
+    factory = _factories[name]
+    made: Game = (pkgutil.resolve_name(factory) if isinstance(factory, str) else factory)(**options)
+    made.id = name
+    if is_plain:
+        _recent[key] = made
+        if len(_recent) > RECENT_GAMES:
+            _recent.popitem(last=False)
+    return made
+
+
+def _full_id(name: str) -> str:
+    """`SyncSoccer` is short for `fasp/SyncSoccer-v0`."""
+    name = name.removeprefix("fasp_envs:")
+    for known in _factories:
+        if {known, known.rpartition("-v")[0]} & {name, f"fasp/{name}"}:
+            return known
+    raise ValueError(f"unknown game {name!r}; {suggest(name, _factories)}, or give a .pomdp or .dpomdp file")

@@ -1,0 +1,107 @@
+"""PettingZoo's AEC API."""
+
+import copy
+from typing import Any
+
+import pettingzoo
+
+from fasp_envs.envs.multi import MultiAgentView
+from fasp_envs.model.types import Label
+from fasp_envs.simulation.simulator import State
+
+# Each of these is replaced, never changed, so a caller may keep it.
+BOOKKEEPING = ("agents", "agent_selection", "rewards", "_cumulative_rewards", "terminations", "truncations", "infos")
+
+
+class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
+    """The turn-taking function picks each mover. In a simultaneous game, agents are asked in order."""
+
+    rewards: dict[str, float]
+    _cumulative_rewards: dict[str, float]
+    terminations: dict[str, bool]
+    truncations: dict[str, bool]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        self._simulator.seed(seed)
+        self._simulator.reset()
+        self._begin()
+
+    def get_state(self) -> State:
+        self._require_start()
+        return self._simulator.get_state(aec={name: getattr(self, name) for name in BOOKKEEPING})
+
+    def set_state(self, state: State | Label, seed: int | None = None) -> None:
+        """Continue from `get_state`'s result or a state's label."""
+        self._restore(state, seed)
+        self._begin()
+        if isinstance(state, State) and "aec" in state.view:
+            vars(self).update(copy.deepcopy(state.view["aec"]))
+
+    def _begin(self) -> None:
+        self.agents = list(self._seats)
+        self.rewards, self._cumulative_rewards = dict.fromkeys(self.agents, 0.0), dict.fromkeys(self.agents, 0.0)
+        self._read_flags()
+        self._select()
+
+    def _read_flags(self) -> None:
+        out = self._simulator.out
+        self.terminations = dict.fromkeys(self.agents, out.terminated.item())
+        self.truncations = dict.fromkeys(self.agents, out.truncated.item())
+
+    def _select(self) -> None:
+        self.agent_selection = self.possible_agents[self._mover() if self.game.turn_taking else 0]
+        self.infos = self._infos()
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Any:
+        self._require_start()
+        return self._observe(self._seats[agent] if agent in self._seats else self.game.seat(agent))
+
+    def last(self, observe: bool = True) -> Any:
+        if not self.agents:
+            raise self._no_episode()
+        agent = self.agent_selection
+        observation = self._observe(self._seats[agent]) if observe else None
+        return observation, self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], self.infos[agent]
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise self._no_episode()
+        agent, simulator = self.agent_selection, self._simulator
+        if self.terminations[agent] or self.truncations[agent]:
+            self._leave(agent, action)
+            return
+        seat = self._seats[agent]
+        simulator.actions[0, seat] = self._action(seat, action)
+        totals = {**self._cumulative_rewards, agent: 0.0}
+        if self.game.turn_taking or seat == len(totals) - 1:
+            ended = simulator.step_in_place()
+            self.rewards = rewards = {}
+            for name, reward in zip(totals, simulator.out.rewards.tolist()[0]):
+                rewards[name] = reward
+                totals[name] += reward
+            if ended:
+                self._read_flags()
+            self._select()
+        else:
+            self.rewards = dict.fromkeys(totals, 0.0)
+            self.agent_selection = self.possible_agents[seat + 1]
+        self._cumulative_rewards = totals
+
+    def _leave(self, agent: str, action: Any) -> None:
+        if action is not None:
+            raise ValueError(f"the episode has ended, so the only action for {agent} is None, not {action!r}")
+        self.agents = [name for name in self.agents if name != agent]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        for name in ("_cumulative_rewards", "terminations", "truncations", "infos"):
+            setattr(self, name, {kept: getattr(self, name)[kept] for kept in self.agents})
+        self.agent_selection = self.agents[0] if self.agents else agent
+
+
+def from_registry(max_cycles: int | None = None, **options: Any) -> AECEnv:
+    """PettingZoo leaves `max_cycles` out when it is told -1, which removes the limit."""
+    return AECEnv(max_cycles=max_cycles, **options)
+
+
+aec_env = AECEnv

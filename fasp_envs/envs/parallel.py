@@ -1,0 +1,87 @@
+"""PettingZoo's parallel API."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pettingzoo
+
+from fasp_envs.catalogue import GameLike
+from fasp_envs.envs.multi import MultiAgentView
+from fasp_envs.model.types import Label
+from fasp_envs.simulation.simulator import State
+
+ByAgent = dict[str, Any]
+
+
+class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
+    """A step is a joint action. In a turn-taking game it is one turn, and `info["turn"]` says whose is next."""
+
+    def __init__(self, game: GameLike, **options: Any) -> None:
+        super().__init__(game, **options)
+        self._order = [(seat, agent, self._valid[seat]) for agent, seat in self._seats.items()]
+        self._nobody = dict.fromkeys(self._seats, False)
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
+        self._simulator.seed(seed)
+        self._simulator.reset()
+        return self._begin(ended=0)
+
+    def set_state(self, state: State | Label, seed: int | None = None) -> tuple[ByAgent, ByAgent]:
+        """Continue from `get_state`'s result or a state's label. Returns what `reset` does."""
+        return self._begin(self._restore(state, seed))
+
+    def _begin(self, ended: int) -> tuple[ByAgent, ByAgent]:
+        self.agents = [] if ended else list(self._seats)
+        if self.render_mode == "human":
+            self.render()
+        return {agent: self._observe(seat) for agent, seat in self._seats.items()}, self._infos()
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        simulator, order = self._simulator, self._order
+        if not self.agents:
+            raise self._no_episode()
+        chosen = simulator.actions
+        try:
+            for seat, agent, valid in order:
+                chosen[0, seat] = valid[actions[agent]]
+            is_usual = len(actions) == len(order)
+        except (LookupError, TypeError):
+            is_usual = False
+        if not is_usual:
+            self._read(actions)
+        ended = simulator.step_in_place()
+        features, paid, terminated, truncated = simulator.out
+        observations, rewards, infos = {}, {}, {}
+        is_plain = self._is_plain
+        for seat, agent, _ in order:
+            observations[agent] = features[0, seat].copy() if is_plain else self._observe(seat)
+            rewards[agent] = paid.item(seat)
+            infos[agent] = {}
+        if self._has_extras:
+            infos = self._infos()
+        if self.render_mode == "human":
+            self.render()
+        if not ended:
+            return observations, rewards, self._nobody.copy(), self._nobody.copy(), infos
+        self.agents = []
+        return observations, rewards, dict.fromkeys(rewards, terminated.item()), dict.fromkeys(rewards, truncated.item()), infos
+
+    def _read(self, actions: Any) -> None:
+        if not isinstance(actions, Mapping):
+            raise ValueError(f"actions must be a dict from agent to action, not {type(actions).__name__}")
+        for agent in actions.keys() - self._seats.keys():
+            self.game.seat(agent)
+        mover = self._mover() if self.game.turn_taking else None
+        for agent, seat in self._seats.items():
+            if actions.get(agent) is not None:
+                self._simulator.actions[0, seat] = self._action(seat, actions[agent])
+            elif mover in (None, seat):
+                raise ValueError(f"the action of {agent} is missing")
+
+
+def from_registry(max_cycles: int | None = None, **options: Any) -> ParallelEnv:
+    """PettingZoo leaves `max_cycles` out when it is told -1, which removes the limit."""
+    return ParallelEnv(max_cycles=max_cycles, **options)
+
+
+parallel_env = ParallelEnv

@@ -1,0 +1,143 @@
+"""The pitch, and the one rule by which a player moves on it.
+
+A *position* is each player's square, red first, and then the holder. A holder past the last player means that
+red, or else blue, has just scored. A square indexes a board that has a one-square border.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fasp_envs.model.compiled import inline
+from fasp_envs.model.dice import roll
+from fasp_envs.model.types import Array
+
+ACTIONS = ("north", "south", "east", "west", "hold", "pass")
+NORTH, SOUTH, EAST, WEST, HOLD, PASS = range(6)
+OPEN, OUTSIDE, LEFT_GOAL, RIGHT_GOAL = -1, -2, -3, -4  # any other cell of the board is a player
+RED, BLUE = 0, 1
+
+
+class Pitch(NamedTuple):
+    rows: int
+    cols: int
+    goal_row: int
+    goal_size: int
+    reds: int
+    players: int
+    fixed_kickoff: bool
+    board: Array  # scratch: holds players only between `place` and `lift`
+    steps: Array  # how each action changes a square
+    places: Array  # (squares, 2): row and column
+
+
+def make_pitch(rows: int, cols: int, goal_size: int, reds: int, blues: int, fixed_kickoff: bool) -> Pitch:
+    goal_row = (rows - goal_size) // 2
+    board = np.full((rows + 2, cols + 2), OUTSIDE, np.int8)
+    board[1:-1, 1:-1] = OPEN
+    board[goal_row + 1 : goal_row + 1 + goal_size, [0, -1]] = LEFT_GOAL, RIGHT_GOAL
+    steps = np.array([-cols - 2, cols + 2, 1, -1, 0, 0], np.int32)
+    places = np.ascontiguousarray(np.indices(board.shape, np.int32).reshape(2, -1).T - 1)
+    return Pitch(rows, cols, goal_row, goal_size, reds, reds + blues, fixed_kickoff, board.ravel(), steps, places)
+
+
+@inline
+def square_at(pitch: Pitch, row: int, col: int) -> int:
+    return (row + 1) * (pitch.cols + 2) + col + 1
+
+
+@inline
+def side_of(pitch: Pitch, player: int) -> int:
+    return int(player >= pitch.reds)
+
+
+@inline
+def team_of(pitch: Pitch, side: int) -> tuple[int, int]:
+    """A side's first player, and the one after its last."""
+    return (0, pitch.reds) if side == RED else (pitch.reds, pitch.players)
+
+
+@inline
+def holder_of(pitch: Pitch, position: Array) -> int:
+    return int(position[np.uint64(pitch.players)])
+
+
+@inline
+def is_goal(pitch: Pitch, position: Array) -> bool:
+    return holder_of(pitch, position) >= pitch.players
+
+
+@inline
+def distance(pitch: Pitch, first: int, second: int) -> int:
+    here, there = pitch.places[np.uint64(first)], pitch.places[np.uint64(second)]
+    return int(abs(here[0] - there[0]) + abs(here[1] - there[1]))
+
+
+@inline
+def place(pitch: Pitch, position: Array) -> None:
+    for player in range(pitch.players):
+        pitch.board[np.uint64(position[player])] = player
+
+
+@inline
+def lift(pitch: Pitch, position: Array) -> None:
+    for player in range(pitch.players):
+        pitch.board[np.uint64(position[player])] = OPEN
+
+
+@inline
+def nearest_teammate(pitch: Pitch, position: Array, player: int) -> int:
+    """By Manhattan distance, the lowest index on a tie. A player who is alone is its own."""
+    first, last = team_of(pitch, side_of(pitch, player))
+    best = (1 << 40) + player
+    for mate in range(first, last):
+        ranked = (distance(pitch, position[player], position[mate]) << 8) + mate
+        best = min(best, ranked if mate != player else best)
+    return best & 255
+
+
+@inline
+def move(pitch: Pitch, position: Array, player: int, action: int) -> bool:
+    """One player's move, on a board that holds the players. True if it scores."""
+    # Unsigned indices and conditional expressions compile to code without branches, twice as fast.
+    here = position[np.uint64(player)]
+    target = here + pitch.steps[np.uint64(action)]
+    found = pitch.board[np.uint64(target)]
+    holder = holder_of(pitch, position)
+    has_ball = holder == player
+    position[np.uint64(pitch.players)] = found if has_ball & (found >= 0) else holder
+    there = target if found == OPEN else here
+    pitch.board[np.uint64(here)] = OPEN
+    pitch.board[np.uint64(there)] = player
+    position[np.uint64(player)] = there
+    if action + 8 * (holder - player) == PASS:
+        position[pitch.players] = nearest_teammate(pitch, position, player)
+    return bool(found + 64 * (holder - player) == LEFT_GOAL - side_of(pitch, player))
+
+
+@inline
+def mark_goal(pitch: Pitch, position: Array, side: int) -> None:
+    """All goals of a side are one position, which sorts after those in play."""
+    for player in range(pitch.players):
+        position[player] = len(pitch.board) - 1
+    position[pitch.players] = pitch.players + side
+
+
+@inline
+def kick_off(pitch: Pitch, position: Array, dice: Array) -> None:
+    if pitch.fixed_kickoff:
+        position[0], position[1] = square_at(pitch, 1, 3), square_at(pitch, 2, 1)
+    else:
+        half = pitch.cols // 2
+        for player in range(pitch.players):
+            side = side_of(pitch, player)
+            first = team_of(pitch, side)[0]
+            rank = roll(dice, pitch.rows * half - (player - first))
+            skipped, before = 0, -1
+            while skipped != before:  # step over the squares that teammates took
+                row, col = divmod(rank + skipped, half)
+                position[player] = square_at(pitch, row, col + (pitch.cols - half) * (side == RED))
+                skipped, before = 0, skipped
+                for mate in range(first, player):
+                    skipped += position[mate] <= position[player]
+    position[pitch.players] = roll(dice, pitch.players)

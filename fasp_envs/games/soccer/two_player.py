@@ -1,0 +1,83 @@
+"""The paper's four formulations of Littman's game."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from fasp_envs.games.soccer import match
+from fasp_envs.games.soccer.base import Soccer
+from fasp_envs.model.game import Game
+from fasp_envs.model.types import Array, Label
+
+
+class LittmanSoccer(Soccer):
+    """Formulation 1: Littman's soccer as he gave it.
+
+    Both players choose, and their moves run in random order. The scoring step pays and lands on the next
+    kickoff.
+    """
+
+    discount: float = 0.9
+    formulation = match.LITTMAN
+
+
+class SyncSoccer(Soccer):
+    """Formulation 2: Littman's soccer as a simultaneous FASP.
+
+    The scoring step lands on a goal state, which pays. Any joint action there leads to a kickoff.
+    """
+
+    discount: float = 0.9
+    formulation = match.SYNC
+
+
+class StaleSoccer(Soccer):
+    """Formulation 3: one player moves at a time, and sees the pitch as it was a step ago.
+
+    The state is `(now, before)`. With `turns="fair"` each player has weight 1. `"fierce"` gives weight 2 to a
+    player next to its own goal mouth, and `"patient"` to one whose square has not changed. A function from
+    the state to an agent, or to a distribution of agents, also serves.
+    """
+
+    discount: float = math.sqrt(0.9)
+    turns: Literal["fair", "fierce", "patient"] | Callable[[Label], Any] = "fair"
+    formulation = match.STALE
+
+
+class RoundSoccer(Soccer):
+    """Formulation 4: Littman's soccer exactly, as a turn-taking game.
+
+    Two turns in random order make a round, and both movers see the position at its start. A goal pays once,
+    when the round ends. The state is `(now, before, who must move next)`. With `turns="alternate"` a toss
+    picks the first mover, the players then strictly alternate, and they see and score as in StaleSoccer. A
+    function of the state picks who opens each round.
+    """
+
+    discount: float = math.sqrt(0.9)
+    turns: Literal["random", "alternate"] | Callable[[Label], Any] = "random"
+
+    def check(self) -> None:
+        if self.turns not in ("random", "alternate") and not callable(self.turns):
+            raise ValueError(f"turns must be 'random', 'alternate' or a function, not {self.turns!r}")
+        super().check()
+
+    @cached_property
+    def formulation(self) -> int:
+        return match.ALTERNATE if self.turns == "alternate" else match.ROUND
+
+    def _turn_rule(self) -> tuple[int, Array]:
+        return match.FAIR, np.ones(2)
+
+    def _turn(self, state: Label) -> Any:
+        return state[2] or super()._turn(state)
+
+    def flattened(self) -> tuple[Game, float] | None:
+        return (self._simultaneous, self.discount) if self.turns == "random" else None
+
+    @cached_property
+    def _simultaneous(self) -> Game:
+        shared = {name: value for name, value in self.options.items() if name != "turns"}
+        return SyncSoccer(**shared | {"discount": self.discount**2})

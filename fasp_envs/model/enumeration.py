@@ -1,0 +1,159 @@
+"""Tables from compiled rules, by replaying every choice that their dice can make."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.model.compiled import inline, kernel
+from fasp_envs.model.dice import PROBABILITY, blank_tape, rewind
+from fasp_envs.model.limits import limits
+from fasp_envs.model.moves import Moves
+from fasp_envs.model.rows import Rows, distinct_rows
+from fasp_envs.model.rules import Rules, Verbs
+from fasp_envs.model.tables import Entries, Labels, Tables
+from fasp_envs.model.types import Array
+
+RECENT_SLOTS = 1 << 16
+FIRST_STATE = -1  # the key that asks for the initial distribution
+
+
+@inline
+def _unpack(key: int, strides: Array, state: Array) -> None:
+    for part in range(len(state)):
+        state[part] = key // strides[part]
+        key -= state[part] * strides[part]
+
+
+@cache
+def _kernels(verbs: Verbs) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    start, settle, advance, is_over, look, describe = verbs
+
+    @kernel
+    def survey(constants: Any, states: Array, tape: Array, turns: Array, over: Array, seen: Array, features: Array) -> None:
+        for index in range(len(states)):
+            state = states[index]
+            over[index] = is_over(constants, state)
+            look(constants, state, seen[index])
+            for seat in range(features.shape[1]):
+                describe(constants, state, seat, features[index, seat])
+            more = True
+            while more:
+                mover = settle(constants, state, tape)
+                turns[index, mover] += tape[PROBABILITY]
+                more = rewind(tape)
+
+    @kernel
+    def expand(constants: Any, jobs: Any, layout: Any, scratch: Any, found: Any) -> tuple[int, int]:
+        """Fill `found` with whole rows. Returns how many jobs and entries that took."""
+        keys, moves = jobs
+        movers, actions, strides = layout
+        tape, origin, state, recent = scratch
+        owners, following, probabilities, outcomes = found
+        count = 0
+        for job in range(len(keys)):
+            first, move, more = count, moves[job], True
+            if job == 0 or keys[job] != keys[job - 1]:
+                _unpack(max(keys[job], 0), strides, origin)
+            while more:
+                for part in range(len(state)):
+                    state[part] = origin[part]
+                if keys[job] == FIRST_STATE:
+                    start(constants, state, tape)
+                    outcome = 0
+                else:
+                    outcome = advance(constants, state, movers[move], actions[move], tape)
+                key = 0
+                for part in range(len(state)):
+                    key += state[part] * strides[part]
+                slot = (key * 0x9E3779B1 >> 13) & (RECENT_SLOTS - 1)
+                twin = recent[slot]
+                if first <= twin < count and following[twin] == key and outcomes[twin] == outcome:
+                    probabilities[twin] += tape[PROBABILITY]
+                elif count == len(owners):
+                    return job, first
+                else:
+                    owners[count], following[count], outcomes[count] = job, key, outcome
+                    probabilities[count] = tape[PROBABILITY]
+                    recent[slot] = count
+                    count += 1
+                more = rewind(tape)
+        return len(keys), count
+
+    return survey, expand
+
+
+def survey(rules: Rules, states: Array, agents: int, width: int = 0) -> tuple[Array, Array, Array, Array]:
+    """Each state's law of the turn, end flag and observation indices, and features if given their width."""
+    count = len(states)
+    found = (
+        np.zeros((count, agents + 1)),
+        np.zeros(count, bool),
+        np.zeros((count, agents), np.int32),
+        np.zeros((count, agents if width else 0, width), np.float32),
+    )
+    _kernels(rules.verbs)[0](rules.constants(), states, blank_tape(), *found)
+    return found
+
+
+def enumerate_tables(rules: Rules, moves: Moves) -> Tables:
+    """Search from the first states. States end up in the order of their vectors."""
+    agents = len(moves.action_counts)
+    strides = np.append(np.cumprod(rules.bounds[:0:-1], dtype=np.int64)[::-1], 1)
+
+    def vectors(keys: Array) -> Array:
+        return np.asarray(keys[:, None] // strides % rules.bounds, rules.bounds.dtype)
+
+    opening = _follow(rules, moves, strides, np.array([FIRST_STATE]), np.zeros(1, np.int64), 0)
+    known = frontier = np.unique(opening.following)
+    layers, total = [], 0
+    while len(frontier):
+        turns, over, _, _ = survey(rules, vectors(frontier), agents)
+        states, chosen = np.nonzero((turns[:, moves.movers] > 0) & ~over[:, None])
+        found = _follow(rules, moves, strides, frontier[states], np.ascontiguousarray(chosen), total)
+        layers.append((frontier, (states * moves.count + chosen)[found.rows].astype(np.int32), found[1:]))
+        total += len(found.rows)
+        frontier = np.setdiff1d(found.following, known)
+        known = np.union1d(known, frontier)
+        limits.check("states", len(known), "the game has at least {} states")
+
+    parts = []
+    while layers:
+        keys, rows, (following, probabilities, outcomes) = layers.pop()
+        renumbered = (np.searchsorted(known, keys)[:, None] * moves.count + np.arange(moves.count)).ravel()
+        targets = np.searchsorted(known, following).astype(np.int32)
+        parts.append((renumbered.astype(np.int32)[rows], targets, probabilities, outcomes))
+    entries = Entries(*map(np.concatenate, zip(*parts)))
+    del parts
+    states = vectors(known)
+    turns, over, seen, _ = survey(rules, states, agents)
+    signals, emitted = distinct_rows(seen)
+    return Tables.assemble(
+        entries,
+        states=Labels(states, rules.label),
+        initial=np.bincount(np.searchsorted(known, opening.following), opening.probabilities, len(known)),
+        terminal=over,
+        moves=moves,
+        measures=rules.measures,
+        sensing=Rows.certain(emitted),
+        signals=signals,
+        turns=turns if moves.turn_taking else None,
+    )
+
+
+def _follow(rules: Rules, moves: Moves, strides: Array, keys: Array, chosen: Array, spent: int) -> Entries:
+    """The transitions of each (state key, move) job, with keys for next states and jobs for rows."""
+    expand, constants = _kernels(rules.verbs)[1], rules.constants()
+    layout = (moves.movers, moves.actions, strides)
+    pieces, done, room = [], 0, min(4 * len(keys) + 1024, 1 << 21)
+    while done < len(keys) or not pieces:
+        found = tuple(np.empty(room, kind) for kind in (np.int32, np.int64, np.float64, np.int32))
+        scratch = (blank_tape(), rules.bounds.copy(), rules.bounds.copy(), np.zeros(RECENT_SLOTS, np.int32))
+        jobs, count = expand(constants, (keys[done:], chosen[done:]), layout, scratch, found)
+        found[0][:count] += done
+        pieces.append([column[:count] for column in found])
+        done, spent = done + jobs, spent + count
+        limits.check("entries", spent + (0 if jobs else room), "the tables need at least {} entries")
+        room *= 2 if room < 1 << 21 or not jobs else 1
+    return Entries(*map(np.concatenate, zip(*pieces)))

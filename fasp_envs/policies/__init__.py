@@ -1,0 +1,1 @@
+"""Every form that a policy can take, and how each becomes behaviour in a seat."""

@@ -1,0 +1,1 @@
+"""The batch simulator: the only code that steps a game."""
