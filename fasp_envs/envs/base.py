@@ -111,7 +111,7 @@ class View:
         if self.game.turn_taking and elapsed:
             info["elapsed"] = np.where(books["status"] & OPENING, 0, books["elapsed"].astype(np.int64))
         elif self.game.turn_taking:
-            info["turn"] = books["mover"].astype(np.int64) % len(self.game.agents)  # nature's only at the end
+            info["turn"] = books["mover"].astype(np.int64)
         if self.details:
             info["measures"], info["actions"] = simulator.measures.copy(), simulator.played.copy()
             if self.game.turn_taking:

@@ -61,7 +61,7 @@ class MultiAgentView(View):
         return first_row(self._lenses[seat].observe(self._sight()))
 
     def _mover(self) -> int:
-        return int(self._simulator.copies.books.item(0)[MOVER]) % len(self._seats)
+        return int(self._simulator.copies.books.item(0)[MOVER])
 
     def _infos(self) -> dict[str, dict[str, Any]]:
         if not self._has_extras:

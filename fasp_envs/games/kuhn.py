@@ -39,6 +39,11 @@ class KuhnPoker(AMAFASP):
         cards, betting = state
         return cards[self.seat(agent)], betting
 
+    def encode(self, observation: Label, agent: str) -> list[float]:
+        card, betting = observation
+        bets = [{"p": -1, "b": 1, " ": 0}[move] for move in betting.ljust(3)]
+        return [*(card == rank for rank in DECK), *bets, 1 - 2 * self.seat(agent)]
+
     def measures(self, state: Label) -> dict[str, float]:
         (first, second), betting = state
         higher = 1 if DECK.find(first) > DECK.find(second) else -1

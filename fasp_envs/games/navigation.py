@@ -15,7 +15,7 @@ from fasp_envs.model.dice import normal
 from fasp_envs.model.game import Game
 from fasp_envs.model.grid import Grid
 from fasp_envs.model.options import number, whole
-from fasp_envs.model.rules import Rules, Verbs
+from fasp_envs.model.rules import Rules, Verbs, everyone_moves
 from fasp_envs.model.types import Array, Label
 
 HEADINGS = np.array([(0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)])
@@ -70,11 +70,6 @@ def _start(room: Room, state: Array, dice: Array) -> None:
 
 
 @inline
-def _everyone(room: Room, state: Array, dice: Array) -> int:
-    return 0
-
-
-@inline
 def _advance(room: Room, state: Array, mover: int, actions: Array, dice: Array) -> int:
     x0, y0 = move(room, state[0], state[1], actions[0], normal(dice), normal(dice))
     x1, y1 = move(room, state[2], state[3], actions[1], normal(dice), normal(dice))
@@ -92,7 +87,7 @@ def _is_over(room: Room, state: Array) -> bool:
 
 
 @inline
-def _no_index(room: Room, state: Array, out: Array) -> None:
+def _no_index(room: Room, state: Array, dice: Array, out: Array) -> None:
     pass
 
 
@@ -172,7 +167,7 @@ class NavigationRoom(Game):
     @cached_property
     def rules(self) -> Rules:
         return Rules(
-            Verbs(_start, _everyone, _advance, _is_over, _no_index, _describe),
+            Verbs(_start, everyone_moves, _advance, _is_over, _no_index, _describe),
             lambda: self.room,
             np.full(4, np.nextafter(1, 2)),
             np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]),

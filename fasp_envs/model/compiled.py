@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,6 +29,26 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     except RuntimeError:  # no folder is writable
         return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
+
+
+@intrinsic
+def _select(context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        selected = builder.select(*arguments)
+        selected.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return selected
+
+    return numba.int64(numba.boolean, numba.int64, numba.int64), generate
+
+
+def either(condition: Any, chosen: Any, other: Any) -> int:
+    """`chosen if condition else other`. Compiled, it has no branch to mispredict where chance decides."""
+    return int(chosen if condition else other)
+
+
+@overload(either, jit_options={"forceinline": True, **OPTIONS}, strict=False)
+def _either(condition: Any, chosen: Any, other: Any) -> Any:
+    return lambda condition, chosen, other: _select(condition, chosen, other)
 
 
 def specialise(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:

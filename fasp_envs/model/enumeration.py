@@ -28,19 +28,19 @@ def _unpack(key: int, strides: Array, state: Array) -> None:
 
 @cache
 def _kernels(verbs: Verbs) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    start, settle, advance, is_over, look, describe = verbs
+    start, turn, advance, is_over, look, describe = verbs
 
     @kernel
     def survey(constants: Any, states: Array, tape: Array, turns: Array, over: Array, seen: Array, features: Array) -> None:
         for index in range(len(states)):
             state = states[index]
             over[index] = is_over(constants, state)
-            look(constants, state, seen[index])
+            look(constants, state, tape, seen[index])
             for seat in range(features.shape[1]):
                 describe(constants, state, seat, features[index, seat])
             more = True
             while more:
-                mover = settle(constants, state, tape)
+                mover = turn(constants, state, tape)
                 turns[index, mover] += tape[PROBABILITY]
                 more = rewind(tape)
 

@@ -12,10 +12,10 @@ class Verbs(NamedTuple):
     """Functions marked `@inline`. Each takes the game's constants and one state vector first."""
 
     start: Callable[..., None]  # (dice): write a first state
-    settle: Callable[..., int]  # (dice): draw what a state emits; return the mover, or 0 if all move
+    turn: Callable[..., int]  # (dice): the mover, or 0 if all move
     advance: Callable[..., int]  # (mover, actions, dice): write the next state; return the outcome
     is_over: Callable[..., bool]
-    look: Callable[..., None]  # (out): write each agent's observation index
+    look: Callable[..., None]  # (dice, out): write each agent's observation index
     describe: Callable[..., None]  # (seat, out): write an agent's features, where no table lists them
 
 
@@ -28,6 +28,11 @@ class Rules:
     label: Callable[[Array], Label]  # a state vector as an ordinary value
     vector: Callable[[Label], Array]  # and back
     describes: bool = False  # whether features come from `describe`
+
+
+@inline
+def everyone_moves(constants: Any, state: Array, dice: Array) -> int:
+    return 0
 
 
 @inline

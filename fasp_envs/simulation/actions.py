@@ -5,8 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from fasp_envs.model.compiled import kernel
 from fasp_envs.model.types import Array
 from fasp_envs.policies.lens import Lens
+
+
+@kernel
+def _largest(numbers: Array) -> Any:
+    """As unsigned, so that a negative number is huge."""
+    largest = np.uint64(0)
+    for index in range(len(numbers)):
+        largest = max(largest, np.uint64(numbers[index]))
+    return largest
 
 
 def checked_actions(actions: Any, count: int | None, lens: Lens, joint: bool = False) -> Array:
@@ -24,7 +34,7 @@ def checked_actions(actions: Any, count: int | None, lens: Lens, joint: bool = F
         raise ValueError(f"actions must have shape {shape}, not {given.shape}")
     if given.dtype.kind != "f":
         numbers = np.asarray(given, np.int64, order="C")
-        if numbers.view(np.uint64).max() < min(bounds):  # a negative number is huge as unsigned
+        if _largest(numbers.ravel()) < min(bounds):
             return numbers
     valid = (given >= 0) & (given < (bounds[0] if is_flat else np.array(bounds))) & (given == np.round(given))
     if not valid.all():

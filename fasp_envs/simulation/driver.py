@@ -1,4 +1,9 @@
-"""The compiled loop over copies of a game, written once for all rules."""
+"""The compiled loop over copies of a game, written once for all rules.
+
+Where copies take different paths (restarts, nature's turns, opponents' turns), each part of the work runs over a
+queue of copies, in place of a branch that the processor could not predict. Indices are unsigned because numba
+otherwise checks each for wrapping around.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,22 +14,22 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fasp_envs.model.compiled import inline, kernel
+from fasp_envs.model.compiled import either, inline, kernel
 from fasp_envs.model.dice import fraction
 from fasp_envs.model.rules import Verbs
 from fasp_envs.model.types import Array
+from fasp_envs.simulation.alias import Urns, draw
 
 # What a copy is told to do. RESUME takes another turn of the same step; PLACE accepts a state as written.
 SKIP, SHOW, STEP, RESUME, PLACE, RESTART = range(6)
 # A copy's status. While it is OPENING, what happens is held over to its first step.
 TERMINATED, TRUNCATED, OPENING = 1, 2, 4
 ENDED = TERMINATED | TRUNCATED
-BOOK = np.dtype(
-    [("clock", "i8"), ("outcome", "u4"), ("elapsed", "i4"), ("mover", "i4"), ("status", "u4")], align=True
-)
+BOOK = np.dtype([("clock", "u4"), ("outcome", "u4"), ("elapsed", "u4"), ("mover", "u2"), ("status", "u2")])
 ELAPSED, MOVER, STATUS = 2, 3, 4  # their places in a book's tuple
 MOST_TURNS = 1_000_000  # in one step
 STALLED = -1
+CHUNK = 512  # copies whose data stays in the fastest cache between passes
 
 
 class Copies(NamedTuple):
@@ -33,15 +38,16 @@ class Copies(NamedTuple):
     books: Array  # of BOOK
     seen: Array  # (copies, agents) observation indices
     owed: Array  # (copies, agents) rewards of the present step, in a turn-taking game
+    queues: Array  # scratch, (3, copies)
 
 
 class Setup(NamedTuple):
     payoffs: Array  # (outcomes, agents)
     features: Array  # flat rows of every seat's table, or empty if the rules describe states
     seats: Array  # (3, agents + 1): for each mover, its first row of features, and the FIRST and STRIDE of its pilot
-    pilots: Array  # flat cumulative probabilities, padded to one width
+    pilots: Urns  # the policies that are tables
     shown: Array  # the seats whose features and rewards are written
-    pilot_width: int  # 0 if there are no pilots
+    has_pilots: bool
     pauses: bool  # stop after every turn
 
 
@@ -72,7 +78,9 @@ def _copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, co
 
 @inline
 def _copy_row(target: Array, to: int, source: Array, start: int, width: int) -> None:
-    if 4 <= width <= 8:
+    if width == 8:
+        _copy_floats(target, to, source, start, 8)
+    elif 4 <= width < 8:
         _copy_floats(target, to, source, start, 4)
         _copy_floats(target, to + width - 4, source, start + width - 4, 4)
     elif 8 < width <= 16:
@@ -86,15 +94,6 @@ def _copy_row(target: Array, to: int, source: Array, start: int, width: int) -> 
         _copy_floats(target, to, source, start, width)
 
 
-@inline
-def _pilot(setup: Setup, seat: int, seen: int, dice: Array) -> int:
-    first = (setup.seats[PILOT_ROW, seat] + setup.seats[PILOT_STRIDE, seat] * seen) * setup.pilot_width
-    mark, action = fraction(dice), 0
-    for column in range(setup.pilot_width - 1):
-        action += setup.pilots[np.uint64(first + column)] <= mark
-    return action
-
-
 @kernel
 def draw_fractions(dice: Array, copies: Array, out: Array) -> None:
     for index in range(len(copies)):
@@ -104,98 +103,187 @@ def draw_fractions(dice: Array, copies: Array, out: Array) -> None:
 @cache
 def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., int]:
     """The kernel for some rules. If `fixed_agents` is not 0, loops over that many agents are unrolled."""
-    start, settle, advance, is_over, look, describe = verbs
+    start, turn, advance, is_over, look, describe = verbs
 
     @inline
-    def play_together(constants: Any, setup: Setup, copies: Copies, copy: int, order: int, actions: Array, limit: int) -> None:
-        state, dice, book, seen = copies.states[copy], copies.dice[copy], copies.books[copy], copies.seen[copy]
-        if order == STEP:
-            if setup.pilot_width:
-                for seat in range(len(seen)):
-                    if setup.seats[PILOT_ROW, seat] != NO_PILOT:
-                        actions[seat] = _pilot(setup, seat, seen[seat], dice)
-            book.outcome = advance(constants, state, 0, actions, dice)
-            book.clock += 1
-        else:
-            book.outcome, book.clock = 0, 0
-            if order == RESTART:
-                start(constants, state, dice)
-        settle(constants, state, dice)
-        look(constants, state, seen)
-        over = is_over(constants, state) & (order != RESTART)
-        book.status = TERMINATED * over + TRUNCATED * (book.clock >= limit)
+    def open_step(copies: Copies, copy: Any, opens: bool) -> None:
+        """Forget the last step's turns, unless they opened the episode."""
+        book = copies.books[copy]
+        keeps = (not opens) | (book.status >= OPENING)
+        book.elapsed *= keeps
+        for seat in range(copies.owed.shape[1]):
+            copies.owed[copy, seat] *= keeps
+        book.status &= ENDED + OPENING * (not opens)
 
     @inline
-    def play_turns(constants: Any, setup: Setup, copies: Copies, copy: int, order: int, actions: Array, limit: int) -> bool:
-        state, dice, book, seen = copies.states[copy], copies.dice[copy], copies.books[copy], copies.seen[copy]
-        owed, nature = copies.owed[copy], len(seen)
-        if order >= PLACE or (order == STEP and not book.status & OPENING):
-            book.elapsed = 0
-            for seat in range(nature):
-                owed[seat] = 0
-        if order >= PLACE:
-            book.clock, book.status = 0, OPENING
-            if order == RESTART:
-                start(constants, state, dice)
-        elif order == STEP:
-            book.status &= ENDED
-        if book.status & ENDED:
-            return True
-        moving = order < PLACE
+    def begin(constants: Any, copies: Copies, copy: Any, restarts: bool) -> None:
+        book = copies.books[copy]
+        book.clock = book.outcome = book.elapsed = 0
+        book.status = OPENING
+        for seat in range(copies.owed.shape[1] * turn_taking):
+            copies.owed[copy, seat] = 0
+        if restarts:
+            start(constants, copies.states[copy], copies.dice[copy])
+
+    @inline
+    def move(constants: Any, setup: Setup, copies: Copies, copy: Any, actions: Array) -> tuple[int, Any]:
+        """Returns the clock and the outcome."""
+        book, agents = copies.books[copy], actions.shape[1]
+        mover = np.int64(book.mover) if turn_taking else 0
+        outcome = np.uint32(advance(constants, copies.states[copy], mover, actions[copy], copies.dice[copy]))
+        clock = book.clock + (mover < agents)
+        book.outcome, book.clock = outcome, clock
+        if turn_taking:
+            for seat in range(agents):
+                copies.owed[copy, seat] += setup.payoffs[outcome, seat]
+            book.elapsed += 1
+        return clock, outcome
+
+    @inline
+    def arrive(constants: Any, copies: Copies, copy: Any, late: bool) -> tuple[int, int]:
+        """Draw the turn and the observations. Returns the mover, and how the episode has ended, if it has."""
+        state, book = copies.states[copy], copies.books[copy]
+        mover = np.int64(turn(constants, state, copies.dice[copy]))
+        over = is_over(constants, state)
+        look(constants, state, copies.dice[copy], copies.seen[copy])
+        if turn_taking:
+            late &= over | (mover < copies.seen.shape[1])
+            book.mover = either(over, 0, mover)
+        ending = TERMINATED * over + TRUNCATED * late
+        book.status = book.status | ending if turn_taking else ending
+        return mover, ending
+
+    @inline
+    def report(setup: Setup, copies: Copies, copy: Any, out: Output, status: int, outcome: Any) -> bool:
+        is_due = status < OPENING
+        out.terminated[copy], out.truncated[copy] = status & TERMINATED * is_due, status & TRUNCATED * is_due
+        for slot in range(fixed_agents or out.rewards.shape[1]):
+            if slot < out.rewards.shape[1]:
+                seat = setup.shown[slot]
+                owed = copies.owed[copy, seat] * is_due + 0.0 if turn_taking else setup.payoffs[outcome, seat]
+                out.rewards[copy, slot] = owed
+        return is_due & (status != 0)
+
+    @inline
+    def show(constants: Any, setup: Setup, copies: Copies, queue: Any, features: Array) -> None:
+        shown, width = features.shape[1:]
+        if len(setup.features):
+            for copy in queue:
+                for slot in range(fixed_agents or shown):
+                    if slot < shown:
+                        seat = setup.shown[slot]
+                        row = setup.seats[FEATURE_ROW, seat] + copies.seen[copy, seat]
+                        _copy_row(features, (np.int64(copy) * shown + slot) * width, setup.features, row * width, width)
+        elif width:
+            for copy in queue:
+                for slot in range(shown):
+                    describe(constants, copies.states[copy], np.int64(setup.shown[slot]), features[copy, slot])
+
+    @inline
+    def fly(setup: Setup, copies: Copies, queue: Any, actions: Array) -> None:
+        """With turns, a pilot chooses even when it is not the mover, which is quicker than asking."""
+        for seat in range(actions.shape[1] * setup.has_pilots):
+            first, stride = setup.seats[PILOT_ROW, seat], setup.seats[PILOT_STRIDE, seat]
+            if first != NO_PILOT:
+                for copy in queue:
+                    dice = copies.dice[copy]
+                    stream = dice[0]
+                    actions[copy, seat] = draw(setup.pilots, first + stride * copies.seen[copy, seat], dice)[0]
+                    if turn_taking:
+                        dice[0] = either(copies.books[copy].mover == seat, dice[0], stream)
+
+    @inline
+    def goes_on(setup: Setup, mover: int, ending: int) -> bool:
+        return bool((ending == 0) & (setup.seats[PILOT_ROW, np.uint64(mover)] != NO_PILOT) & (not setup.pauses))
+
+    @inline
+    def step_all(constants: Any, setup: Setup, copies: Copies, span: Any, actions: Array, out: Output, limit: int) -> tuple[int, int]:
+        """The usual case, in one pass. Returns how many ended, and how many are queued for another turn."""
+        ended, moving, first = 0, 0, np.int64(span.start)
+        fly(setup, copies, span, actions)
+        for copy in span:
+            if turn_taking:
+                open_step(copies, copy, True)
+            clock, outcome = move(constants, setup, copies, copy, actions)
+            mover, ending = arrive(constants, copies, copy, clock >= limit)
+            ended += report(setup, copies, copy, out, ending, outcome)
+            if turn_taking:
+                copies.queues[0, np.uint64(first + moving)] = copy
+                moving += goes_on(setup, mover, ending)
+        return ended, moving
+
+    @inline
+    def read_orders(copies: Copies, span: Any, orders: Array, queues: Any) -> tuple[int, int, int]:
+        movers, starters, shown = queues
+        moving = starting = showing = 0
+        for copy in span:
+            order = orders[copy]
+            movers[np.uint64(moving)] = starters[np.uint64(starting)] = shown[np.uint64(showing)] = copy
+            moving += (order == STEP) | (order == RESUME)
+            starting, showing = starting + (order >= PLACE), showing + (order != SKIP)
+        if turn_taking:
+            ordered, moving = moving, 0
+            for queued in movers[:ordered]:
+                open_step(copies, queued, orders[queued] == STEP)
+                movers[np.uint64(moving)] = queued
+                moving += copies.books[queued].status & ENDED == 0
+        return moving, starting, showing
+
+    @inline
+    def take_turns(constants: Any, setup: Setup, copies: Copies, queue: Array, moving: int, arriving: int, actions: Array, limit: int) -> bool:
+        """The first `moving` copies in the queue move, and the first `arriving` arrive, until none goes on."""
         for _ in range(MOST_TURNS):
-            if moving:
-                mover = np.int64(book.mover)
-                if setup.pilot_width and mover < nature and setup.seats[PILOT_ROW, mover] != NO_PILOT:
-                    actions[mover] = _pilot(setup, mover, seen[mover], dice)
-                outcome = np.uint32(advance(constants, state, mover, actions, dice))
-                for seat in range(nature):
-                    owed[seat] += setup.payoffs[outcome, seat]
-                book.outcome = outcome
-                book.elapsed += 1
-                book.clock += mover < nature
-            mover = settle(constants, state, dice)
-            look(constants, state, seen)
-            over = is_over(constants, state)
-            late = (book.clock >= limit) & (over | (mover < nature))
-            book.mover = mover
-            book.status |= TERMINATED * over + TRUNCATED * late
-            if over | late | setup.pauses | (setup.seats[PILOT_ROW, np.uint64(mover)] == NO_PILOT):
+            if not arriving:
                 return True
-            moving = True
+            fly(setup, copies, queue[:moving], actions)
+            for copy in queue[:moving]:
+                move(constants, setup, copies, copy, actions)
+            moving = 0
+            for copy in queue[:arriving]:
+                mover, ending = arrive(constants, copies, copy, copies.books[copy].clock >= limit)
+                if turn_taking:
+                    queue[np.uint64(moving)] = copy
+                    moving += goes_on(setup, mover, ending)
+                elif not copies.books[copy].clock:  # a first state that is terminal ends the first step
+                    copies.books[copy].status |= OPENING
+            arriving = moving
         return False
 
     @kernel
     def run(constants: Any, setup: Setup, copies: Copies, orders: Array, actions: Array, out: Output, first: int, last: int, limit: int) -> int:
         """Carry out each copy's order. Returns how many of those have ended, or STALLED."""
-        agents, shown, width = copies.seen.shape[1], out.rewards.shape[1], out.features.shape[2]
-        if actions.shape[1] != agents or (fixed_agents and agents != fixed_agents):
-            return STALLED  # never; the compiler learns the shapes from this test
-        ended = 0
-        for copy in range(max(first, 0), last):
-            order = orders[copy]
-            if order == SKIP:
-                continue
-            if order == SHOW:
-                pass
-            elif not turn_taking:
-                play_together(constants, setup, copies, copy, order, actions[copy], limit)
-            elif not play_turns(constants, setup, copies, copy, order, actions[copy], limit):
+        # These tests never fail. The compiler learns shapes from them.
+        agents = fixed_agents or actions.shape[1]
+        if not agents == actions.shape[1] == copies.seen.shape[1] == copies.owed.shape[1] == setup.payoffs.shape[1]:
+            return STALLED
+        if copies.dice.shape[1] != 1 or (fixed_agents and copies.states.shape[1] != 1):
+            return STALLED
+        total = 0
+        for low in range(first, last, CHUNK):
+            span = range(np.uint64(low), np.uint64(min(low + CHUNK, last)))
+            queues = movers, starters, shown = copies.queues[0, low:], copies.queues[1, low:], copies.queues[2, low:]
+            is_usual = True
+            for copy in span:
+                is_usual &= (orders[copy] == STEP) & (not turn_taking or copies.books[copy].status & ENDED == 0)
+            if is_usual:
+                ended, moving = step_all(constants, setup, copies, span, actions, out, limit)
+                total, starting, showing = total + ended, 0, moving
+                for place in range(moving):
+                    shown[place] = movers[place]
+            else:
+                moving, starting, showing = read_orders(copies, span, orders, queues)
+            for place in range(starting):
+                begin(constants, copies, starters[place], orders[starters[place]] == RESTART)
+                movers[np.uint64(moving + place)] = starters[place]
+            if not take_turns(constants, setup, copies, movers, moving, moving + starting, actions, limit):
                 return STALLED
-            book = copies.books[copy]
-            reported = not book.status & OPENING
-            status, outcome = book.status * reported, book.outcome
-            out.terminated[copy], out.truncated[copy] = status & TERMINATED, status & TRUNCATED
-            ended += status != 0
-            for slot in range(fixed_agents or shown):
-                if slot == shown:
-                    break
-                seat = setup.shown[slot]
-                out.rewards[copy, slot] = copies.owed[copy, seat] * reported if turn_taking else setup.payoffs[outcome, seat]
-                if len(setup.features):
-                    row = setup.seats[FEATURE_ROW, seat] + copies.seen[copy, seat]
-                    _copy_row(out.features, (copy * shown + slot) * width, setup.features, row * width, width)
-                elif width:
-                    describe(constants, copies.states[copy], np.int64(seat), out.features[copy, slot])
-        return ended
+            for queued in shown[:showing]:
+                book = copies.books[queued]
+                total += report(setup, copies, queued, out, np.int64(book.status), book.outcome)
+            if is_usual:
+                show(constants, setup, copies, span, out.features)
+            else:
+                show(constants, setup, copies, shown[:showing], out.features)
+        return total
 
     return run

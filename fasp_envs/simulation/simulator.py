@@ -13,12 +13,14 @@ from fasp_envs.model.dice import streams
 from fasp_envs.model.game import Game
 from fasp_envs.model.limits import limits
 from fasp_envs.model.options import whole
+from fasp_envs.model.rows import Rows
 from fasp_envs.model.rules import Rules
 from fasp_envs.model.types import Array, Label
 from fasp_envs.policies.behaviours import Part, Table
 from fasp_envs.policies.lens import Lens, Sight
 from fasp_envs.simulation import driver, workers
 from fasp_envs.simulation.actors import Actor, make_actor, quickest
+from fasp_envs.simulation.alias import UrnBuilder
 from fasp_envs.simulation.driver import ENDED, OPENING, PLACE, RESTART, RESUME, SHOW, SKIP, STEP, Copies, Output
 from fasp_envs.simulation.noise import surprises
 from fasp_envs.simulation.table_rules import table_rules
@@ -87,6 +89,7 @@ class Simulator:
             np.zeros(count, driver.BOOK),
             np.zeros((count, agents), np.int32),
             np.zeros((count, agents)),
+            np.zeros((3, count), np.uint32),
         )
         self.actions = np.zeros((count, agents), np.int64)
         self.measures = np.zeros((count, len(game.measure_names) * self.keeps_details))
@@ -116,7 +119,7 @@ class Simulator:
 
     @max_cycles.setter
     def max_cycles(self, cycles: int | None) -> None:
-        self._max_cycles = None if cycles is None else whole("max_cycles", cycles, 1)
+        self._max_cycles = None if cycles is None else whole("max_cycles", cycles, 1, 2**31 // len(self.game.agents))
         self._bind()
 
     def blank_output(self, seats: int | None = None, width: int | None = None) -> Output:
@@ -126,8 +129,9 @@ class Simulator:
 
     def renew_output(self) -> Output:
         """Write to new arrays from now on, so that the last ones can be given away."""
-        self.out = self.blank_output()
-        return self.out
+        del self.out  # first, so that memory which is still in the cache is used again
+        self.out = out = self.blank_output()
+        return out
 
     def _bind(self) -> None:
         game, rules, agents = self.game, rules_of(self.game), len(self.game.agents)
@@ -137,19 +141,13 @@ class Simulator:
         if self.width and not rules.describes:
             seats[driver.FEATURE_ROW, 1:] = np.cumsum(game.observation_counts)
             features = game.derived(_feature_table)
-        width = max((table.shape[1] for table in self.pilots.values()), default=0)
-        pilots = np.full((sum(map(len, self.pilots.values())), width), 2.0)
-        first = 0
+        pilots = UrnBuilder()
         for seat, table in self.pilots.items():
-            reached = table.cumsum(1)
-            pilots[first : first + len(table), : table.shape[1]] = reached / reached[:, -1:]
-            seats[driver.PILOT_ROW :, seat] = first, len(table) > 1
-            first += len(table)
+            seats[driver.PILOT_ROW :, seat] = pilots.add(Rows.from_dense(table)), len(table) > 1
         pauses = game.turn_taking and (self.keeps_details or self.single_turns)
         shown = np.array(self.players, np.uint64)
-        self._setup = driver.Setup(np.array(game.payoffs, order="C"), features, seats, pilots.ravel(), shown, width, pauses)
-        cycles = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if game.turn_taking else 1)
-        self._limit = min(cycles, NO_LIMIT)
+        self._setup = driver.Setup(np.array(game.payoffs, order="C"), features, seats, pilots.finish(), shown, bool(self.pilots), pauses)
+        self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if game.turn_taking else 1)
         self._orders = {order: np.full(self.count, order, np.uint8) for order in (SHOW, STEP, PLACE, RESTART)}
         self._constants = [rules.constants() for _ in range(workers.thread_count(self.count * agents))]
         kernel = driver.driver(rules.verbs, game.turn_taking, agents if agents <= 2 and not game.rules else 0)
@@ -210,10 +208,10 @@ class Simulator:
         for actor in self.actors if len(fresh) else ():
             actor.restart(self, fresh)
         stepping = orders == STEP
-        moving = np.flatnonzero(stepping & (books["status"] & ENDED == 0))
+        moving = np.flatnonzero(stepping & (books["status"] & ENDED == 0) if self.game.turn_taking else stepping)
         self._choose(moving, actions)
         if self.keeps_details:
-            cleared = (orders >= PLACE) | (stepping & (books["status"] & OPENING == 0))
+            cleared = (orders >= PLACE) | (stepping & (books["status"] & OPENING * self.game.turn_taking == 0))
             self.measures[cleared], self.played[cleared] = 0, -1
         ended = self._turn(orders, actions, moving)
         return ended + self._play_others(orders, actions) if self.game.turn_taking else ended
@@ -303,7 +301,7 @@ class Simulator:
     # Saving and restoring
 
     def _arrays(self) -> dict[str, Array]:
-        own = {name: array for name, array in self.copies._asdict().items() if name != "dice"}
+        own = {name: array for name, array in self.copies._asdict().items() if name not in ("dice", "queues")}
         return own | {"actions": self.actions, "measures": self.measures, "played": self.played}
 
     def get_state(self, **view: Any) -> State:

@@ -1,157 +1,95 @@
-"""Any game's tables as compiled rules. A draw is one probe of an alias table.
-
-A state vector is (state, signal).
-"""
+"""Any game's tables as compiled rules. A state vector is the state's number."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.compiled import inline, kernel
-from fasp_envs.model.dice import below, bits
-from fasp_envs.model.rows import Rows
-from fasp_envs.model.rules import Rules, Verbs, nothing_to_describe
+from fasp_envs.model.compiled import inline
+from fasp_envs.model.rows import Rows, distinct_rows
+from fasp_envs.model.rules import Rules, Verbs, everyone_moves, nothing_to_describe
 from fasp_envs.model.tables import Tables
 from fasp_envs.model.types import Array, Label
-
-SLOT_WIDTH = 5  # a threshold, then (column, outcome) for below it and for above it
-CERTAIN = 2**32 - 1
+from fasp_envs.simulation.alias import UrnBuilder, Urns, draw
 
 
 class Sampler(NamedTuple):
-    """The rows of the transitions, the signals, the turns and the first state, one after another."""
-
-    starts: Array
-    slots: Array
-    emitted: Array  # for each state: twice its signal, where that is certain, plus 1 if it is terminal
-    signals: Array  # flat
-    offsets: Array
-    moves: int
-    sensing_row: int
+    urns: Urns  # the rows of the transitions, then those that begin at the numbers below
+    sensing_row: int  # 0 if signals are certain
     turn_row: int
     first_row: int
-    draws_signals: bool
-
-
-@kernel
-def _fill_slots(starts: Array, columns: Array, outcomes: Array, shares: Array, slots: Array) -> None:
-    """Vose's alias method, in place: two cursors take the place of its work lists."""
-    for row in range(len(starts) - 1):
-        first, last = starts[row], starts[row + 1]
-        for entry in range(first, last):
-            shares[entry] *= last - first
-            slots[entry, 0] = CERTAIN
-            slots[entry, 1] = slots[entry, 3] = columns[entry]
-            slots[entry, 2] = slots[entry, 4] = outcomes[entry]
-        donor = first
-        for entry in range(first, last):
-            short = entry
-            while shares[short] < 1:
-                while donor < last and shares[donor] < 1:
-                    donor += 1
-                if donor == last:
-                    break
-                slots[short, 0] = int(shares[short] * CERTAIN)
-                slots[short, 3], slots[short, 4] = columns[donor], outcomes[donor]
-                shares[donor] -= 1 - shares[short]
-                if donor > entry:
-                    break
-                short = donor  # it was passed over while it had enough
-
-
-@inline
-def _draw(sampler: Sampler, row: Any, dice: Array) -> tuple[Any, Any]:
-    word, first = bits(dice), sampler.starts[np.uint64(row)]
-    slot = np.uint64(SLOT_WIDTH * (first + below(word, sampler.starts[np.uint64(row + 1)] - first)))
-    cell = slot + np.uint64(1) + np.uint64(2) * np.uint64(np.uint32(word) >= sampler.slots[slot])
-    return sampler.slots[cell], sampler.slots[cell + np.uint64(1)]
+    signals: Array  # flat; by state, if they are certain
+    terminal: Array
+    offsets: Array
+    moves: int
 
 
 @inline
 def _start(sampler: Sampler, state: Array, dice: Array) -> None:
-    state[0] = _draw(sampler, sampler.first_row, dice)[0]
+    state[0] = draw(sampler.urns, sampler.first_row, dice)[0]
 
 
 @inline
-def _emit(sampler: Sampler, state: Array, dice: Array) -> int:
-    if sampler.draws_signals:
-        state[1] = _draw(sampler, sampler.sensing_row + state[0], dice)[0]
-    else:
-        state[1] = sampler.emitted[state[0]] >> 1
-    return 0
-
-
-@inline
-def _emit_and_turn(sampler: Sampler, state: Array, dice: Array) -> int:
-    _emit(sampler, state, dice)
-    return int(_draw(sampler, sampler.turn_row + state[0], dice)[0])
+def _turn(sampler: Sampler, state: Array, dice: Array) -> Any:
+    return draw(sampler.urns, sampler.turn_row + state[0], dice)[0]
 
 
 @inline
 def _advance_together(sampler: Sampler, state: Array, mover: int, actions: Array, dice: Array) -> Any:
-    row = state[0] * sampler.moves
-    for seat in range(len(actions)):
+    row = state[0] * sampler.moves + actions[-1]
+    for seat in range(len(actions) - 1):
         row += actions[seat] * sampler.offsets[seat]
-    state[0], outcome = _draw(sampler, row, dice)
+    state[0], outcome = draw(sampler.urns, row, dice)
     return outcome
 
 
 @inline
 def _advance_one(sampler: Sampler, state: Array, mover: int, actions: Array, dice: Array) -> Any:
-    action = actions[np.uint64(min(mover, len(actions) - 1))] * (mover < len(actions))
-    state[0], outcome = _draw(sampler, state[0] * sampler.moves + sampler.offsets[np.uint64(mover)] + action, dice)
+    last = sampler.moves - 1  # nature's move, whatever action is read for it
+    move = sampler.offsets[np.uint64(mover)] + actions[np.uint64(mover * (mover < len(actions)))]
+    state[0], outcome = draw(sampler.urns, state[0] * sampler.moves + min(move, last), dice)
     return outcome
 
 
 @inline
-def _is_over(sampler: Sampler, state: Array) -> bool:
-    return bool(sampler.emitted[state[0]] & 1)
+def _is_over(sampler: Sampler, state: Array) -> Any:
+    return sampler.terminal[state[0]]
 
 
 @inline
-def _look(sampler: Sampler, state: Array, out: Array) -> None:
-    first = state[1] * len(out)
+def _look(sampler: Sampler, state: Array, dice: Array, out: Array) -> None:
+    signal = draw(sampler.urns, sampler.sensing_row + state[0], dice)[0] if sampler.sensing_row else state[0]
     for seat in range(len(out)):
-        out[seat] = sampler.signals[np.uint64(first + seat)]
+        out[seat] = sampler.signals[np.uint64(signal * len(out) + seat)]
 
 
-SIMULTANEOUS = Verbs(_start, _emit, _advance_together, _is_over, _look, nothing_to_describe)
-TURN_TAKING = Verbs(_start, _emit_and_turn, _advance_one, _is_over, _look, nothing_to_describe)
+SIMULTANEOUS = Verbs(_start, everyone_moves, _advance_together, _is_over, _look, nothing_to_describe)
+TURN_TAKING = Verbs(_start, _turn, _advance_one, _is_over, _look, nothing_to_describe)
 
 
 def table_rules(tables: Tables) -> Rules:
-    draws_signals = not tables.sensing.is_certain
-    blocks = [
-        tables.steps,
-        tables.sensing if draws_signals else Rows.certain(np.zeros(0)),
-        Rows.certain(np.zeros(0)) if tables.turns is None else Rows.from_dense(tables.turns),
-        Rows.from_dense(tables.initial[None]),
-    ]
-    firsts = np.cumsum([0, *(len(block.columns) for block in blocks)])
-    slots = np.empty((firsts[-1], SLOT_WIDTH), np.uint32)
-    for block, first in zip(blocks, firsts):
-        outcomes = tables.outcomes if block is tables.steps else np.zeros_like(block.columns)
-        copies = (np.array(array) for array in (block.starts, block.columns, outcomes, block.probabilities))
-        _fill_slots(*copies, slots[first:])
-    starts = [block.starts[:-1] + first for block, first in zip(blocks, firsts)]
-    sensing_row, turn_row, first_row = np.cumsum([block.height for block in blocks[:-1]]).tolist()
+    urns, turn_row = UrnBuilder(), 0
+    urns.add(tables.steps, tables.outcomes)
+    sensing_row = 0 if tables.sensing.is_certain else urns.add(tables.sensing)
+    if tables.turns is not None:  # states share few laws of the turn, which then stay in the cache
+        order = distinct_rows(np.unique(tables.turns, return_inverse=True)[1].reshape(tables.turns.shape))[1]
+        turn_row = urns.add(Rows.from_dense(tables.turns[np.unique(order, return_index=True)[1]]), order=order)
+    first_row = urns.add(Rows.from_dense(tables.initial[None]))
+    signals = tables.signals if sensing_row else tables.signals[tables.sensing.columns]
     sampler = Sampler(
-        np.concatenate([*starts, firsts[-1:]]).astype(np.uint32),
-        slots.ravel(),
-        (2 * tables.sensing.columns[tables.sensing.starts[:-1]] + tables.terminal).astype(np.uint32),
-        tables.signals.astype(np.int32).ravel(),
-        tables.moves.offsets,
-        tables.moves.count,
+        urns.finish(),
         sensing_row,
         turn_row,
         first_row,
-        draws_signals,
+        signals.astype(np.int32).ravel(),
+        tables.terminal.copy(),
+        tables.moves.offsets,
+        tables.moves.count,
     )
     return Rules(
         SIMULTANEOUS if tables.turns is None else TURN_TAKING,
         lambda: sampler,
-        np.array([tables.size, len(tables.signals)], np.uint32),
+        np.array([tables.size], np.uint32),
         tables.measures,
         lambda state: tables.states[int(state[0])],
         partial(_vector, tables),
@@ -161,4 +99,4 @@ def table_rules(tables: Tables) -> Rules:
 def _vector(tables: Tables, label: Label) -> Array:
     if label not in tables.index:
         raise ValueError(f"{label!r} is not a state that this game can reach")
-    return np.array([tables.index[label], 0], np.uint32)
+    return np.array([tables.index[label]], np.uint32)

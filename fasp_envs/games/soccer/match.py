@@ -22,9 +22,9 @@ from fasp_envs.games.soccer.pitch import (
 )
 from fasp_envs.games.soccer.scripts import liked_actions
 from fasp_envs.games.soccer.views import FULL, UNLISTED, describe_position, look_around, position_index
-from fasp_envs.model.compiled import inline
+from fasp_envs.model.compiled import either, inline
 from fasp_envs.model.dice import pick, roll
-from fasp_envs.model.rules import Verbs
+from fasp_envs.model.rules import Verbs, everyone_moves
 from fasp_envs.model.types import Array
 
 LITTMAN, SYNC, STALE, ROUND, ALTERNATE = range(5)
@@ -74,14 +74,14 @@ def _play(pitch: Pitch, position: Array, order: Array, actions: Array, scripted:
     """Run the listed players' moves until a goal, and clear the board. Returns the goal and the passes."""
     outcome = 0
     for player in order:
-        action = actions[np.uint64(player)] if player < len(actions) else scripted
+        action = either(player < len(actions), actions[np.uint64(min(player, len(actions) - 1))], scripted)
         had_ball = holder_of(pitch, position) == player
         if move(pitch, position, player, action):
             lift(pitch, position)
             mark_goal(pitch, position, side_of(pitch, player))
             return outcome + GOAL * (1 + side_of(pitch, player))
         passed = had_ball & (action == PASS) & (holder_of(pitch, position) != player)
-        outcome += passed * (RED_PASS if side_of(pitch, player) == RED else BLUE_PASS)
+        outcome += either(passed, either(side_of(pitch, player) == RED, RED_PASS, BLUE_PASS), 0)
     lift(pitch, position)
     return outcome
 
@@ -113,11 +113,6 @@ def _start(match: Match, state: Array, dice: Array) -> None:
 
 
 @inline
-def _everyone(match: Match, state: Array, dice: Array) -> int:
-    return 0
-
-
-@inline
 def _advance_together(match: Match, state: Array, mover: int, actions: Array, dice: Array) -> int:
     pitch, order, outcome = match.pitch, match.order, 0
     restart = is_goal(pitch, state)
@@ -142,7 +137,7 @@ def _is_over(match: Match, state: Array) -> bool:
 
 
 @inline
-def _look(match: Match, position: Array, out: Array) -> None:
+def _look(match: Match, position: Array, dice: Array, out: Array) -> None:
     if match.sight == FULL:
         index = position_index(match.pitch, position)
         for seat in range(len(out)):
@@ -221,8 +216,8 @@ def _turns_are_over(match: Match, state: Array) -> bool:
 
 
 @inline
-def _look_back(match: Match, state: Array, out: Array) -> None:
-    _look(match, state[_before(match) :], out)
+def _look_back(match: Match, state: Array, dice: Array, out: Array) -> None:
+    _look(match, state[_before(match) :], dice, out)
 
 
 @inline
@@ -230,5 +225,5 @@ def _describe_before(match: Match, state: Array, seat: int, out: Array) -> None:
     describe_position(match.pitch, state[_before(match) :], seat, out)
 
 
-SIMULTANEOUS = Verbs(_start, _everyone, _advance_together, _is_over, _look, _describe)
+SIMULTANEOUS = Verbs(_start, everyone_moves, _advance_together, _is_over, _look, _describe)
 TURN_TAKING = Verbs(_start_turns, _whose_turn, _advance_one, _turns_are_over, _look_back, _describe_before)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.compiled import inline
+from fasp_envs.model.compiled import either, inline
 from fasp_envs.model.dice import roll
 from fasp_envs.model.types import Array
 
@@ -54,7 +54,7 @@ def side_of(pitch: Pitch, player: int) -> int:
 @inline
 def team_of(pitch: Pitch, side: int) -> tuple[int, int]:
     """A side's first player, and the one after its last."""
-    return (0, pitch.reds) if side == RED else (pitch.reds, pitch.players)
+    return either(side == RED, 0, pitch.reds), either(side == RED, pitch.reds, pitch.players)
 
 
 @inline
@@ -92,27 +92,26 @@ def nearest_teammate(pitch: Pitch, position: Array, player: int) -> int:
     best = (1 << 40) + player
     for mate in range(first, last):
         ranked = (distance(pitch, position[player], position[mate]) << 8) + mate
-        best = min(best, ranked if mate != player else best)
+        best = min(best, either(mate != player, ranked, best))
     return best & 255
 
 
 @inline
 def move(pitch: Pitch, position: Array, player: int, action: int) -> bool:
     """One player's move, on a board that holds the players. True if it scores."""
-    # Unsigned indices and conditional expressions compile to code without branches, twice as fast.
     here = position[np.uint64(player)]
     target = here + pitch.steps[np.uint64(action)]
     found = pitch.board[np.uint64(target)]
     holder = holder_of(pitch, position)
     has_ball = holder == player
-    position[np.uint64(pitch.players)] = found if has_ball & (found >= 0) else holder
-    there = target if found == OPEN else here
+    position[np.uint64(pitch.players)] = either(has_ball & (found >= 0), found, holder)
+    there = either(found == OPEN, target, here)
     pitch.board[np.uint64(here)] = OPEN
     pitch.board[np.uint64(there)] = player
     position[np.uint64(player)] = there
-    if action + 8 * (holder - player) == PASS:
+    if either(has_ball, action, HOLD) == PASS:
         position[pitch.players] = nearest_teammate(pitch, position, player)
-    return bool(found + 64 * (holder - player) == LEFT_GOAL - side_of(pitch, player))
+    return bool(either(has_ball, found, OPEN) == LEFT_GOAL - side_of(pitch, player))
 
 
 @inline

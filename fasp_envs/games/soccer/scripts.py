@@ -1,5 +1,7 @@
 """Scripted players. Each sees the whole position, and plays uniformly among the actions that it likes best."""
 
+import numpy as np
+
 from fasp_envs.games.soccer.pitch import (
     EAST,
     HOLD,
@@ -18,17 +20,18 @@ from fasp_envs.games.soccer.pitch import (
     square_at,
     team_of,
 )
-from fasp_envs.model.compiled import inline, kernel
+from fasp_envs.model.compiled import either, inline, kernel
 from fasp_envs.model.types import Array
 
 STYLES = ("random", "greedy", "defensive", "scripted")
 RANDOM, GREEDY, DEFENSIVE, SCRIPTED = range(4)
+BARRED = 1 << 30
 
 
 @inline
 def _mouth(pitch: Pitch, attacker: int, near: int) -> int:
     """The square in front of the goal that a side attacks, as level as can be with the square `near`."""
-    row = min(max(pitch.places[near, 0], pitch.goal_row), pitch.goal_row + pitch.goal_size - 1)
+    row = min(max(pitch.places[np.uint64(near), 0], pitch.goal_row), pitch.goal_row + pitch.goal_size - 1)
     return square_at(pitch, row, 0 if attacker == RED else pitch.cols - 1)
 
 
@@ -45,54 +48,54 @@ def _danger(pitch: Pitch, position: Array, player: int, square: int) -> int:
 @inline
 def _approach(pitch: Pitch, position: Array, player: int, target: int, careful: bool) -> int:
     """The steps that end nearest to the target. A careful player goes round others."""
-    best, liked = 1 << 30, 0
+    best, liked = BARRED - 1, 0
     for action in range(HOLD + 1):
         square = position[player] + pitch.steps[action]
-        if pitch.board[square] < OPEN or (careful and action != HOLD and pitch.board[square] != OPEN):
-            continue
-        cost = 2 * distance(pitch, square, target)
-        if careful and square != target:
+        found, cost = pitch.board[np.uint64(square)], 2 * distance(pitch, square, target)
+        if careful:
             has_ball = holder_of(pitch, position) == player
-            cost += 3 if action == HOLD else has_ball * _danger(pitch, position, player, square)
-        if cost < best:
-            best, liked = cost, 0
-        if cost == best:
-            liked |= 1 << action
+            detour = 3 if action == HOLD else has_ball * _danger(pitch, position, player, square)
+            cost = either((found != OPEN) & (action != HOLD), BARRED, cost + detour * (square != target))
+        cost = either(found < OPEN, BARRED, cost)
+        liked = either(cost < best, 0, liked) | either(cost <= best, 1 << action, 0)
+        best = min(best, cost)
     return liked
 
 
 @inline
-def _attack(pitch: Pitch, position: Array, player: int, style: int) -> int:
-    side, here = side_of(pitch, player), position[player]
-    mouth = _mouth(pitch, side, here)
-    if here == mouth:
-        return 1 << (WEST if side == RED else EAST)
-    if style == SCRIPTED:
-        there = position[nearest_teammate(pitch, position, player)]
-        if distance(pitch, there, _mouth(pitch, side, there)) + 1 < distance(pitch, here, mouth):
-            return 1 << PASS
-    return _approach(pitch, position, player, mouth, style == SCRIPTED)
+def _should_pass(pitch: Pitch, position: Array, player: int) -> bool:
+    side, here, there = side_of(pitch, player), position[player], position[nearest_teammate(pitch, position, player)]
+    return distance(pitch, there, _mouth(pitch, side, there)) + 1 < distance(pitch, here, _mouth(pitch, side, here))
+
+
+@inline
+def _post(pitch: Pitch, position: Array, player: int, own_goal: int) -> int:
+    """Where a team player without the ball belongs. The last one keeps goal, unless the team is small."""
+    holder, side = holder_of(pitch, position), side_of(pitch, player)
+    first, last = team_of(pitch, side)
+    if side_of(pitch, holder) == side:  # run ahead, each in a lane of its own, to take a pass
+        lane = square_at(pitch, pitch.goal_row + (player - first) % pitch.goal_size, 0)
+        return own_goal if player == last - 1 and last - first > 2 else _mouth(pitch, side, lane)
+    in_the_way = int(position[holder] + pitch.steps[EAST if side == RED else WEST])
+    keeps_goal = player == last - 1 and last - first > 1
+    return own_goal if keeps_goal or pitch.board[in_the_way] < OPEN else in_the_way
 
 
 @inline
 def liked_actions(pitch: Pitch, position: Array, player: int, style: int) -> int:
     """A bit for each action, on a board that holds the players."""
-    holder, side = holder_of(pitch, position), side_of(pitch, player)
     if style == RANDOM:
         return (1 << PASS) - 1
-    if holder == player:
-        return _attack(pitch, position, player, style)
-    ball = position[holder]
-    target = ball if style == GREEDY else _mouth(pitch, 1 - side, ball)
+    holder, side = holder_of(pitch, position), side_of(pitch, player)
+    ball, has_ball = position[np.uint64(holder)], holder == player
+    post = ball if style == GREEDY else _mouth(pitch, 1 - side, ball)
     if style == SCRIPTED:
-        first, last = team_of(pitch, side)
-        if side_of(pitch, holder) == side:  # run ahead, each in a lane of its own, to take a pass
-            lane = square_at(pitch, pitch.goal_row + (player - first) % pitch.goal_size, 0)
-            target = _mouth(pitch, side, lane) if player != last - 1 or last - first < 3 else target
-        elif player != last - 1 or last - first == 1:  # stand in the holder's way; the last man keeps goal
-            ahead = ball + pitch.steps[EAST if side == RED else WEST]
-            target = ahead if pitch.board[ahead] >= OPEN else target
-    return _approach(pitch, position, player, target, style == SCRIPTED) or 1 << HOLD
+        if has_ball and _should_pass(pitch, position, player):
+            return 1 << PASS
+        post = _post(pitch, position, player, post)
+    mouth = _mouth(pitch, side, ball)
+    liked = _approach(pitch, position, player, either(has_ball, mouth, post), style == SCRIPTED)
+    return either(has_ball & (ball == mouth), 1 << (WEST if side == RED else EAST), liked)
 
 
 @kernel
