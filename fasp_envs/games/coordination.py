@@ -7,7 +7,7 @@ from fasp_envs.model.finite import player_names
 from fasp_envs.model.options import whole
 
 
-class _Repeated(SMAFASP):
+class RepeatedGame(SMAFASP):
     agents = player_names(2)
     actions = (0, 1, 2)
     initial = "start"
@@ -22,7 +22,7 @@ class _Repeated(SMAFASP):
         return self.payoff(actions)
 
 
-class Coordination(_Repeated):
+class Coordination(RepeatedGame):
     """Two players are paid only when they match: 10 for the first action, and `second` for the other.
 
     This is Figure 1 of the ABAP paper, played over and over.
@@ -36,14 +36,14 @@ class Coordination(_Repeated):
         return ((10, 0), (0, self.second))[actions[0]][actions[1]]
 
 
-class Climbing(_Repeated):
+class Climbing(RepeatedGame):
     """Claus and Boutilier's climbing game, in which the best joint action, 11, lies between two of −30."""
 
     def payoff(self, actions: tuple[int, ...]) -> float:
         return ((11, -30, 0), (-30, 7, 6), (0, 0, 5))[actions[0]][actions[1]]
 
 
-class Penalty(_Repeated):
+class Penalty(RepeatedGame):
     """Claus and Boutilier's penalty game: two ways to get 10, `k` for mixing them up, and a safe 2."""
 
     k: float = -100
@@ -52,7 +52,7 @@ class Penalty(_Repeated):
         return ((10, 0, self.k), (0, 2, 0), (self.k, 0, 10))[actions[0]][actions[1]]
 
 
-class Consensus(_Repeated):
+class Consensus(RepeatedGame):
     """Any number of players get 10 if all agree, 5 if all three actions are used, and otherwise −20."""
 
     players: int = 3

@@ -138,7 +138,7 @@ class NavigationRoom(Game):
     def check(self) -> None:
         number("stride", self.stride, 0, 1)
         number("noise", self.noise, 0, 1)
-        whole("cells", self.cells, 10, 60)
+        whole("cells", self.cells, 10, 50)
         _ = self.room
 
     @cached_property
@@ -153,14 +153,14 @@ class NavigationRoom(Game):
         starts, after = self._vector(self.starts), self.after_goal
         return Room(self.wall_array, starts, float(self.stride), float(self.noise), after == "restart", after == "end")
 
-    def _is_free(self, points: Array) -> Array:
+    def is_free(self, points: Array) -> Array:
         spots, walls = points[:, None], self.wall_array
         walled = ((walls[:, :2] <= spots) & (spots <= walls[:, 2:])).all(2).any(1)
         return np.asarray(((points >= 0) & (points <= 1)).all(1) & ~walled)
 
     def _vector(self, positions: Label) -> Array:
         points = np.array(positions, float)
-        if points.shape != (2, 2) or not self._is_free(points).all():
+        if points.shape != (2, 2) or not self.is_free(points).all():
             raise ValueError(f"the robots need two points in the unit square and off the walls, not {positions!r}")
         return points.ravel()
 
@@ -185,15 +185,19 @@ class NavigationRoom(Game):
         points = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
         slips = np.array([NormalDist().inv_cdf((rank + 0.5) / 15) for rank in range(15)])
         counts = np.zeros((4, cells**2, cells**2))
-        _count_landings(self.room, points[self._is_free(points)], slips, cells, counts)
-        counts += np.eye(cells**2) * ~counts.any(2, keepdims=True)  # a cell inside a wall stays put
+        _count_landings(self.room, points[self.is_free(points)], slips, cells, counts)
+        free = np.flatnonzero(counts.any((0, 2)))
+        corners = np.indices((cells, cells)).reshape(2, -1).T
+        places = abs(corners[:, None] - corners[free]).sum(2).argmin(1)
+        counts = counts[:, free] @ np.eye(len(free))[places]
         # The offset splits pairs of points that are exactly the crash distance apart.
         close = too_close(ticks[:, None], ticks + 1e-9).reshape(cells, 5, cells, 5).mean((1, 3))
         close = (close + close.T) / 2
         centres = (np.arange(cells) + 0.5) / cells
         goal = arrived(*np.ix_(centres, centres, centres, centres)).reshape(cells**2, cells**2)
         rewards = GOAL_REWARD * goal + CRASH_REWARD * np.kron(close, close)
-        return Grid(cells, counts / counts.sum(2, keepdims=True), rewards, goal, self.room.starts, self.after_goal)
+        pairs, moves = np.ix_(free, free), counts / counts.sum(2, keepdims=True)
+        return Grid(places.reshape(cells, cells), moves, rewards[pairs], goal[pairs], self.room.starts, self.after_goal)
 
 
 class NavigationCorridor(NavigationRoom):

@@ -97,8 +97,8 @@ def survey(rules: Rules, states: Array, agents: int, width: int = 0) -> tuple[Ar
     return found
 
 
-def enumerate_tables(rules: Rules, moves: Moves) -> Tables:
-    """Search from the first states. States end up in the order of their vectors."""
+def enumerate_tables(rules: Rules, moves: Moves, roots: Array | None = None) -> Tables:
+    """Search from the first states, and from any other state vectors. States end up in the order of their vectors."""
     agents = len(moves.action_counts)
     strides = np.append(np.cumprod(rules.bounds[:0:-1], dtype=np.int64)[::-1], 1)
 
@@ -106,7 +106,7 @@ def enumerate_tables(rules: Rules, moves: Moves) -> Tables:
         return np.asarray(keys[:, None] // strides % rules.bounds, rules.bounds.dtype)
 
     opening = _follow(rules, moves, strides, np.array([FIRST_STATE]), np.zeros(1, np.int64), 0)
-    known = frontier = np.unique(opening.following)
+    known = frontier = np.union1d(opening.following, opening.following if roots is None else roots @ strides)
     layers, total = [], 0
     while len(frontier):
         turns, over, _, _ = survey(rules, vectors(frontier), agents)

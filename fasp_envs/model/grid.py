@@ -8,7 +8,7 @@ from fasp_envs.model.types import Array
 
 
 class Grid(NamedTuple):
-    cells: int  # along each axis, so C = cells² for each robot
+    places: Array  # (cells, cells): each cell's number among the C that are not walled, or the nearest one's
     moves: Array  # (actions, C, C): one robot's transitions
     rewards: Array  # (C, C): for arriving at a pair of cells
     goal: Array  # (C, C)
@@ -17,5 +17,5 @@ class Grid(NamedTuple):
 
     def locate(self, positions: Array) -> tuple[Array, Array]:
         """Each robot's cell, from rows that begin (x0, y0, x1, y1)."""
-        parts = (positions[..., :4] * self.cells).astype(np.intp).clip(0, self.cells - 1)
-        return parts[..., 0] * self.cells + parts[..., 1], parts[..., 2] * self.cells + parts[..., 3]
+        parts = (positions[..., :4] * len(self.places)).astype(np.intp).clip(0, len(self.places) - 1)
+        return self.places[parts[..., 0], parts[..., 1]], self.places[parts[..., 2], parts[..., 3]]

@@ -13,7 +13,7 @@ class Limits:
     states: int = 5_000_000
     rule_states: int = 1_000_000
     entries: int = 100_000_000
-    information_sets: int = 200_000
+    tree_nodes: int = 500_000
     file_bytes: int = 500_000_000
 
     def check(self, name: str, size: int, what: str) -> None:

@@ -126,18 +126,16 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
             start(constants, copies.states[copy], copies.dice[copy])
 
     @inline
-    def move(constants: Any, setup: Setup, copies: Copies, copy: Any, actions: Array) -> tuple[int, Any]:
-        """Returns the clock and the outcome."""
+    def move(constants: Any, setup: Setup, copies: Copies, copy: Any, actions: Array) -> None:
         book, agents = copies.books[copy], actions.shape[1]
         mover = np.int64(book.mover) if turn_taking else 0
         outcome = np.uint32(advance(constants, copies.states[copy], mover, actions[copy], copies.dice[copy]))
-        clock = book.clock + (mover < agents)
-        book.outcome, book.clock = outcome, clock
+        book.outcome = outcome
+        book.clock += mover < agents
         if turn_taking:
             for seat in range(agents):
                 copies.owed[copy, seat] += setup.payoffs[outcome, seat]
             book.elapsed += 1
-        return clock, outcome
 
     @inline
     def arrive(constants: Any, copies: Copies, copy: Any, late: bool) -> tuple[int, int]:
@@ -198,15 +196,16 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
 
     @inline
     def step_all(constants: Any, setup: Setup, copies: Copies, span: Any, actions: Array, out: Output, limit: int) -> tuple[int, int]:
-        """The usual case, in one pass. Returns how many ended, and how many are queued for another turn."""
+        """The usual case, without queues. Returns how many ended, and how many are queued for another turn."""
         ended, moving, first = 0, 0, np.int64(span.start)
         fly(setup, copies, span, actions)
         for copy in span:
             if turn_taking:
                 open_step(copies, copy, True)
-            clock, outcome = move(constants, setup, copies, copy, actions)
-            mover, ending = arrive(constants, copies, copy, clock >= limit)
-            ended += report(setup, copies, copy, out, ending, outcome)
+            move(constants, setup, copies, copy, actions)
+        for copy in span:
+            mover, ending = arrive(constants, copies, copy, copies.books[copy].clock >= limit)
+            ended += report(setup, copies, copy, out, ending, copies.books[copy].outcome)
             if turn_taking:
                 copies.queues[0, np.uint64(first + moving)] = copy
                 moving += goes_on(setup, mover, ending)

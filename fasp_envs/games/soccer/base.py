@@ -175,7 +175,7 @@ class Soccer(Game):
         rows = positions * self.moves.count * (len(self.players) * 2 if self.turn_taking else 1)
         what = f"{self.name} has {at_least}{positions:,} states, whose tables need at least {{}} entries"
         limits.check("entries", rows, what)
-        tables = enumerate_tables(self._rules, self.moves)
+        tables = enumerate_tables(self._rules, self.moves, None if self.turn_taking else views.list_positions(self.pitch, positions))
         if not callable(self.turns):
             return tables
         turns = tabulate_turns(self._turn, tables.states, tables.terminal, self.players)

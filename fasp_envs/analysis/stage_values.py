@@ -1,0 +1,57 @@
+"""A solution's value of each joint action, looked up by observation."""
+
+import contextlib
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.model.game import Game
+from fasp_envs.model.types import Array, Label
+
+
+class StageValues:
+    """The first agent's value of each joint action, with an axis for each agent; with turns, of each move.
+
+    `q(observation)` takes what an environment gives any agent, or a batch of that, or a label that is not a
+    number. `q[index]` and `np.asarray(q)` follow the order of the first agent's labels.
+    """
+
+    is_exact = True
+
+    def __init__(self, game: Game, by_state: Callable[[], Array], states: list[Array]) -> None:
+        self.game, self._by_state, self._states = game, by_state, states
+
+    @cached_property
+    def _table(self) -> Array:
+        table = self._by_state()
+        is_joint = not self.game.turn_taking or self.game.flattened() is not None
+        return table.reshape(len(table), *self.game.action_counts) if is_joint else table
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_table": self._table, "_by_state": None}
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self._table[self._states[0]], dtype)
+
+    def __getitem__(self, index: Any) -> Array:
+        return self._table.take(self._states[0][index], axis=0)
+
+    def __len__(self) -> int:
+        return len(self._states[0])
+
+    def at(self, label: Label, agent: str | None = None) -> Array:
+        name = agent or self.game.agents[0]
+        return self(self.game.labels(name).index(label), name)
+
+    def __call__(self, observation: Any, agent: str | None = None) -> Array:
+        if isinstance(observation, tuple | str):
+            return self.at(observation, agent)
+        given = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
+        if given.dtype.kind in "iu":
+            return self._table.take(self._states[self.game.seat(agent) if agent else 0][given], axis=0)
+        for name in self.game.agents if agent is None else [agent]:
+            with contextlib.suppress(ValueError):
+                return self(self.game.indices_of(name, np.atleast_2d(given)).reshape(given.shape[:-1]), name)
+        raise ValueError(f"these features are not an observation of {self.game.name}")

@@ -1,0 +1,78 @@
+"""A model file as a stream of words that know their lines."""
+
+import gzip
+import math
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from fasp_envs.model.errors import ModelError
+from fasp_envs.model.limits import limits
+
+END = ""
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+class Words:
+    """A parser library takes several seconds on the larger public files, so this splits lines itself."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+                content = b"".join(self._limited(iter(lambda: file.read(1 << 24), b"")))
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ModelError(f"{path} is not a whole gzip file: {error}") from error
+        self.words: list[str] = []
+        self.lines: list[int] = []
+        # Bytes that are not UTF-8 belong in comments, where they do no harm.
+        for line, text in enumerate(re.split(r"\r\n?|\n", content.decode("utf-8-sig", "replace")), 1):
+            found = text.partition("#")[0].replace(":", " : ").split()
+            self.words += found
+            self.lines += [line] * len(found)
+        self.words += [END] * 3
+        self.lines += [self.lines[-1] if self.lines else 1] * 3
+        self.at = 0
+
+    def _limited(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        size = 0
+        for piece in pieces:
+            size += len(piece)
+            limits.check("file_bytes", size, f"{self.path} holds at least {{}} bytes")
+            yield piece
+
+    def peek(self, ahead: int = 0) -> str:
+        return self.words[self.at + ahead]
+
+    @property
+    def line(self) -> int:
+        return self.lines[self.at]
+
+    def take(self) -> str:
+        word = self.words[self.at]
+        self.at += word != END
+        return word
+
+    def skip(self, word: str) -> bool:
+        found = self.words[self.at] == word
+        self.at += found
+        return found
+
+    def error(self, cause: str, line: int | None = None) -> ModelError:
+        return ModelError(f"{self.path}, line {line or self.line}: {cause}")
+
+    def unexpected(self, wanted: str) -> ModelError:
+        word = self.peek()
+        if "\0" in word:
+            return self.error("this is not UTF-8 text; save the file as UTF-8")
+        return self.error(f"expected {wanted}, but {f'found {word[:40]!r}' if word else 'the file ends'}")
+
+    def numbers(self, count: int) -> list[float]:
+        words, first = self.words[self.at : self.at + count], self.line
+        for place, word in enumerate(words):
+            if not NUMBER.fullmatch(word) or not math.isfinite(float(word)):
+                self.at += place
+                raise self.unexpected("a number" if count == 1 else f"number {place + 1} of the {count} that begin on line {first}")
+        self.at += count
+        return list(map(float, words))

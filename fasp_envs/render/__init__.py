@@ -1,0 +1,1 @@
+"""Text and pictures of game states. Imported only when something is rendered."""

@@ -1,0 +1,97 @@
+"""Choosing a game's drawing, and showing it."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fasp_envs.games.coordination import Boutilier, RepeatedGame
+from fasp_envs.games.corridor import ShortCorridor
+from fasp_envs.games.crossing import Crossing
+from fasp_envs.games.kuhn import KuhnPoker
+from fasp_envs.games.navigation import NavigationRoom
+from fasp_envs.games.soccer.base import Soccer
+from fasp_envs.model.game import Game
+from fasp_envs.model.types import Label
+from fasp_envs.render import navigation, small, soccer
+
+PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
+    Soccer: soccer.picture,
+    NavigationRoom: navigation.picture,
+    Crossing: small.crossing,
+    ShortCorridor: small.corridor,
+    KuhnPoker: small.poker,
+    RepeatedGame: small.payoffs,
+    Boutilier: small.boutilier,
+    Game: small.card,
+}
+TEXTS: dict[type, Callable[[Any, Label], str]] = {
+    Soccer: soccer.text,
+    NavigationRoom: navigation.text,
+    Game: lambda game, state: f"{game.name}: {state!r}",
+}
+
+
+def _drawing(game: Game, state: Label, method: str, drawings: dict[type, Callable[[Any, Label], Any]]) -> Any:
+    """A game's own `picture(state)` or `text(state)` comes first."""
+    if callable(own := getattr(game, method, None)):
+        return own(state)
+    return next(drawings[kind] for kind in type(game).__mro__ if kind in drawings)(game, state)
+
+
+def picture(game: Game, state: Label) -> Image.Image:
+    drawn = _drawing(game, state, "picture", PICTURES)
+    return drawn if isinstance(drawn, Image.Image) else Image.fromarray(drawn)
+
+
+def text(game: Game, state: Label) -> str:
+    return str(_drawing(game, state, "text", TEXTS))
+
+
+class Screen:
+    """Human mode opens a window. Where there can be none, it prints text."""
+
+    def __init__(self, game: Game, frames_per_second: float) -> None:
+        self.game, self.interval = game, 1 / frames_per_second
+        self.window: Any = None
+        self.has_display, self.shown_at = True, 0.0
+
+    def render(self, mode: str, state: Label) -> Any:
+        if mode == "rgb_array":
+            return np.array(picture(self.game, state))
+        if mode == "ansi":
+            return text(self.game, state)
+        self.has_display = self.has_display and self._show(state)
+        if not self.has_display:
+            print(text(self.game, state), flush=True)
+        if self.has_display or sys.stdout.isatty():
+            time.sleep(max(0, self.shown_at + self.interval - time.monotonic()))
+            self.shown_at = time.monotonic()
+        return None
+
+    def _show(self, state: Label) -> bool:
+        try:
+            import tkinter
+
+            from PIL import ImageTk
+        except ImportError:
+            return False
+        try:
+            if self.window is None:
+                self.window = tkinter.Label(tkinter.Tk(), borderwidth=0)
+                self.window.master.title(self.game.name)
+                self.window.pack()
+            self.window.photo = ImageTk.PhotoImage(picture(self.game, state), master=self.window)
+            self.window.configure(image=self.window.photo)
+            self.window.update()
+        except (tkinter.TclError, RuntimeError):  # no display, or the user closed the window
+            self.window = None
+        return self.window is not None
+
+    def close(self) -> None:
+        if self.window is not None:
+            self.window.master.destroy()
+            self.window = None

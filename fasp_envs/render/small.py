@@ -1,0 +1,85 @@
+"""Pictures of the small games, and a card for any other."""
+
+import textwrap
+from typing import Any
+
+from PIL import Image
+
+from fasp_envs.model.game import Game
+from fasp_envs.model.types import Label
+from fasp_envs.render.canvas import BLUE, GOLD, INK, MUTED, RED, Canvas
+
+UNIT = 80
+
+
+def _player(canvas: Canvas, centre: tuple[float, float], seat: int) -> None:
+    canvas.disc(centre, 0.32, (RED, BLUE)[seat], "white", 0.04)
+    canvas.text(centre, str(seat), 0.34, "white")
+
+
+def card(game: Game, state: Label) -> Image.Image:
+    canvas = Canvas(5, 3, UNIT)
+    canvas.box((0, 0, 5, 0.6), INK)
+    canvas.text((2.5, 0.3), textwrap.shorten(game.name, 34), 0.26, "white")
+    canvas.text((2.5, 1.8), textwrap.fill(repr(state), 30, max_lines=6), 0.28)
+    return canvas.finish()
+
+
+def crossing(game: Any, state: Label) -> Image.Image:
+    canvas = Canvas(3.4, 3.4, UNIT)
+    goals = dict(zip(game.initial, (BLUE + "50", RED + "50")))
+    for row in range(3):
+        for col in range(3):
+            canvas.box((0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row), goals.get((row, col), "white"), MUTED, radius=0.1)
+    for seat, (row, col) in enumerate(state):
+        _player(canvas, (0.7 + col, 0.7 + row), seat)
+    return canvas.finish()
+
+
+def corridor(game: Any, state: Label) -> Image.Image:
+    canvas = Canvas(4.4, 1.8, UNIT)
+    for square, note in enumerate(("start", "swapped", "", "exit")):
+        canvas.box((0.23 + square, 0.23, 1.17 + square, 1.17), GOLD if square == 3 else "white", MUTED, radius=0.1)
+        canvas.text((0.7 + square, 1.45), note, 0.2)
+    _player(canvas, (0.7 + state, 0.7), 0)
+    return canvas.finish()
+
+
+def poker(game: Any, state: Label) -> Image.Image:
+    (cards, betting), canvas = state, Canvas(5, 3, UNIT, "#2b6e3f")
+    for seat, colour in enumerate((RED, BLUE)):
+        x = 1.4 + 2.2 * seat
+        canvas.box((x - 0.55, 0.3, x + 0.55, 1.8), "white", colour, 0.06, radius=0.12)
+        canvas.text((x, 1.05), cards[seat], 0.8, colour)
+        canvas.text((x, 2.05), game.agents[seat], 0.22, "white")
+        canvas.text((x, 2.55), ", ".join({"p": "pass", "b": "bet"}[move] for move in betting[seat::2]), 0.32, GOLD)
+    return canvas.finish()
+
+
+def payoffs(game: Any, state: Label) -> Image.Image:
+    """The first two players' payoff matrix, with any others on their first action."""
+    size, rest = len(game.actions), (0,) * (len(game.agents) - 2)
+    table = {(row, col): game.payoff((row, col, *rest)) for row in range(size) for col in range(size)}
+    canvas = Canvas(size + 0.8, size + 0.8 + 0.3 * bool(rest), UNIT)
+    for (row, col), payoff in table.items():
+        colour = GOLD if payoff == max(table.values()) else RED + "50" if payoff < 0 else "white"
+        canvas.box((0.63 + col, 0.63 + row, 1.57 + col, 1.57 + row), colour, MUTED, radius=0.1)
+        canvas.text((1.1 + col, 1.1 + row), f"{payoff:g}", 0.32)
+    for action in range(size):
+        canvas.text((0.33, 1.1 + action), str(action), 0.3, RED)
+        canvas.text((1.1 + action, 0.33), str(action), 0.3, BLUE)
+    canvas.text((0.6 + size / 2, size + 0.83), "if the others play 0" if rest else "", 0.2)
+    return canvas.finish()
+
+
+def boutilier(game: Any, state: Label) -> Image.Image:
+    places = {"s1": (0.7, 1.9), "s2": (2.3, 1.15), "s3": (2.3, 2.75), "s4": (3.9, 0.65), "s5": (3.9, 1.7), "s6": (3.9, 2.75)}
+    canvas = Canvas(5.2, 3.4, UNIT)
+    for source in ("s1", "s2", "s3"):
+        for actions in ((0, 0), (0, 1), (1, 1)):
+            canvas.line(places[source], places[game.transition(source, actions)], MUTED, 0.05)
+    for name, (x, y) in places.items():
+        canvas.disc((x, y), 0.4, GOLD if name == state else "white", INK)
+        canvas.text((x, y), name, 0.3)
+        canvas.text((x + 0.8, y), f"{game.measures(name):+}" if game.measures(name) else "", 0.3)
+    return canvas.finish()
