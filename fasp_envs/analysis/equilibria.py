@@ -10,7 +10,7 @@ import numpy as np
 from fasp_envs import catalogue
 from fasp_envs.analysis.arena import Arena
 from fasp_envs.analysis.evaluation import evaluate
-from fasp_envs.analysis.grid import solve_grid
+from fasp_envs.analysis.grid import first_best, solve_grid
 from fasp_envs.analysis.observability import deciding_states
 from fasp_envs.analysis.planning import Plan, best_options, iterate, matrix_stage, optimise_process
 from fasp_envs.analysis.process import Process, decision_process
@@ -58,7 +58,7 @@ def solve(game: "catalogue.GameLike | Array | list[list[float]]") -> Solution:
 def _solve(game: Game) -> Solution:
     if (grid := game.grid()) is not None:
         q, residual = solve_grid(grid, game.discount)
-        greedy = {agent: FeaturePolicy(partial(q.greedy, seat)) for seat, agent in enumerate(game.agents)}
+        greedy = {agent: FeaturePolicy(partial(first_best, q, agent, seat)) for seat, agent in enumerate(game.agents)}
         return Solution(greedy, dict.fromkeys(game.agents, float(q(grid.starts).max())), residual, q, exact=False)
     model, factor = game.flattened() or (game, 1.0)
     model.tables()

@@ -1,5 +1,6 @@
 """The approximate optimum of two robots that move independently, by dynamic programming on a grid."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,15 @@ class GridValues:
     def __call__(self, observation: Any, agent: str | None = None) -> Array:
         return np.asarray(self.table[self.grid.locate(np.asarray(observation))])
 
-    def greedy(self, seat: int, features: Array) -> Array:
-        """A robot's part of the first best joint action."""
-        values = self(features)
-        best = np.unravel_index(values.reshape(len(values), -1).argmax(1), values.shape[1:])[seat]
-        return np.asarray(np.eye(values.shape[1])[best])
-
     def __deepcopy__(self, memo: Any) -> "GridValues":
         return self
+
+
+def first_best(q: Callable[..., Array], agent: str, seat: int, features: Array) -> Array:
+    """An agent's part of the first best joint action, as probabilities."""
+    values = q(features, agent)
+    best = np.unravel_index(values.reshape(len(values), -1).argmax(1), values.shape[1:])[seat]
+    return np.asarray(np.eye(values.shape[1 + seat])[best])
 
 
 def solve_grid(grid: Grid, discount: float) -> tuple[GridValues, float]:

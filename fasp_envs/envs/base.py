@@ -90,6 +90,11 @@ class View:
     def max_cycles(self, cycles: int | None) -> None:
         self._simulator.max_cycles = cycles
 
+    @property
+    def last_actions(self) -> Array:
+        """(copies, agents): the joint action of a simultaneous game's last step, the others' part included."""
+        return self._simulator.last_actions.copy()
+
     def _no_episode(self) -> EpisodeError:
         return EpisodeError("the episode has ended; call reset" if self._simulator.started else "call reset first")
 
@@ -133,7 +138,7 @@ class View:
 
         return Screen(self.game, METADATA["render_fps"])
 
-    def _render(self, copy: int = 0) -> Any:
+    def render_copy(self, copy: int = 0) -> Any:
         if self.render_mode is None:
             return None
         self._require_start()
@@ -141,7 +146,7 @@ class View:
 
     def render(self) -> Any:
         """A picture or text of the first copy, or None in human mode, which shows it."""
-        return self._render()
+        return self.render_copy()
 
     def close(self, **_: Any) -> None:
         if "_screen" in vars(self):

@@ -131,13 +131,18 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         marks = {f"_{name}": np.ones(self.num_envs, bool) if where is None else where.copy() for name in info}
         return info | marks
 
+    @property
+    def awaiting_reset(self) -> Array:
+        """Which copies have ended and not yet begun again."""
+        return np.zeros(self.num_envs, bool) if self._ended is None else self._ended.copy()
+
     def action_masks(self) -> Array:
         return self._action_masks()
 
     def render(self) -> Any:
         if self.render_mode in (None, "human"):
-            return self._render()
-        return tuple(map(self._render, range(self.num_envs)))
+            return self.render_copy()
+        return tuple(map(self.render_copy, range(self.num_envs)))
 
     def close(self, **_: Any) -> None:
         super().close()

@@ -176,8 +176,13 @@ class NavigationRoom(Game):
             describes=True,
         )
 
-    def as_first_agent(self, agent: str, features: Array) -> Array:
-        return np.asarray(features * np.float32([1, 1, 1, 1, 0]))
+    def translate(self, features: Array, agent: str, other: str) -> Array:
+        translated = np.array(features)
+        translated[:, 4] = self.seat(other)
+        return translated
+
+    def state_shown(self, features: Array) -> Label:
+        return features[:4].reshape(2, 2)
 
     def grid(self) -> Grid:
         """Each cell stands for 5×5 points, and the noise on each axis for 15 quantiles."""

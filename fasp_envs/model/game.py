@@ -194,9 +194,13 @@ class Game:
     def _feature_index(self) -> dict[str, dict[bytes, int]]:
         return {}
 
-    def as_first_agent(self, agent: str, features: Array) -> Array:
-        """An agent's features as the first agent has them, in a game where all share one observation."""
-        return np.asarray(self.features(self.agents[0])[self.indices_of(agent, features)])
+    def translate(self, features: Array, agent: str, other: str) -> Array:
+        """An agent's features as another has them, in a game where all share one observation."""
+        return np.asarray(self.features(other)[self.indices_of(agent, features)])
+
+    def state_shown(self, features: Array) -> Label:
+        """The state that one agent's features give away, in a continuous game."""
+        raise ValueError(f"features do not give the state of {self.name}")
 
     # The exact model
 

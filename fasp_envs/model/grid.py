@@ -17,5 +17,6 @@ class Grid(NamedTuple):
 
     def locate(self, positions: Array) -> tuple[Array, Array]:
         """Each robot's cell, from rows that begin (x0, y0, x1, y1)."""
-        parts = (positions[..., :4] * len(self.places)).astype(np.intp).clip(0, len(self.places) - 1)
-        return self.places[parts[..., 0], parts[..., 1]], self.places[parts[..., 2], parts[..., 3]]
+        parts = np.minimum((positions[..., :4] * len(self.places)).astype(np.intp), len(self.places) - 1)
+        cells = self.places[parts[..., ::2], parts[..., 1::2]]
+        return cells[..., 0], cells[..., 1]

@@ -1,57 +1,27 @@
-"""Policy files: a zip of .npy arrays, one of which holds a JSON header. Nothing in one is ever run."""
+"""Policy files, which record the game, its options and the seats."""
 
-import io
-import json
 import math
 import os
-import uuid
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import metadata
-from lzma import LZMAError
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
-from fasp_envs.model.errors import PolicyError, TooLargeError
+from fasp_envs.model.errors import PolicyError
 from fasp_envs.model.game import Game
-from fasp_envs.model.limits import limits
 from fasp_envs.model.options import digest, one_of, plain, whole
 from fasp_envs.model.types import Array
+from fasp_envs.policies.archive import DAMAGE, read_archive, write_archive
 from fasp_envs.policies.behaviours import Behaviour, Function, Memory, Mixed, Part, Table
 from fasp_envs.policies.forms import checked_rows, mixture
 from fasp_envs.policies.lens import Lens
 from fasp_envs.policies.network import ACTIVATIONS, Network
 from fasp_envs.policies.trained import Reader
 
-FORMAT, VERSION = "fasp-policy", 1
+FORMAT = "fasp-policy"
 LARGEST_TABLE = 100_000  # past this many observations, a network is smaller than its table
-PACKAGES = ("fasp-envs", "numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "sb3-contrib", "torch")
-DAMAGE = (ValueError, TypeError, KeyError, IndexError, AttributeError, EOFError, OverflowError, RuntimeError, OSError)
-
-
-def package_versions() -> dict[str, str]:
-    found = {name: next(iter(metadata.distributions(name=name)), None) for name in PACKAGES}
-    return {name: package.version for name, package in found.items() if package}
-
-
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_policy(path: str | os.PathLike[str], game: Game, parts: Sequence[Part], about: Mapping[str, Any]) -> None:
@@ -63,19 +33,14 @@ def write_policy(path: str | os.PathLike[str], game: Game, parts: Sequence[Part]
         return name
 
     header = {
-        "format": FORMAT,
-        "version": VERSION,
         "game": game.identity,
         "parts": [
             {"agents": [game.agents[seat] for seat in part.seats], **_encode(part.behaviour, game, keep)}
             for part in parts
         ],
         "about": plain(about),
-        "packages": package_versions(),
     }
-    content = io.BytesIO()
-    np.savez_compressed(content, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
-    write_atomically(path, content.getvalue())
+    write_archive(path, FORMAT, header, arrays)
 
 
 def _encode(behaviour: Behaviour, game: Game, keep: Any) -> dict[str, Any]:
@@ -186,45 +151,10 @@ class SavedPolicy:
         return Function(network, lens, bool(entry["masked"]), head)
 
 
-def is_sb3_archive(path: str | os.PathLike[str]) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "policy.pth" in archive.namelist()
-    except (*DAMAGE, zipfile.BadZipFile):
-        return False
-
-
 def load_policy(path: str | os.PathLike[str]) -> SavedPolicy:
     """Read a file from `save_policy`."""
-    if not Path(path).is_file():
-        raise PolicyError(f"there is no policy file {path}")
-    if is_sb3_archive(path):
-        raise PolicyError(f"{path} is an SB3 archive, which can run code; load it yourself, or pass --trust")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            limits.check("file_bytes", sum(item.file_size for item in archive.infolist()), f"{path} unpacks to {{}} bytes")
-            arrays = {name.removesuffix(".npy"): _read_array(archive.read(name)) for name in archive.namelist()}
-        header = json.loads(arrays.pop("header").tobytes())
-        if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
-        version = whole("its version", header["version"], 1)
-        if version == VERSION and not all(isinstance(part, dict) for part in (header["game"]["options"], header["about"])):
-            raise ValueError("its header is damaged")
-        header["game"]["id"] = str(header["game"]["id"])
-    except TooLargeError:
-        raise
-    except (*DAMAGE, zipfile.BadZipFile, zlib.error, SyntaxError, TokenError, LZMAError) as error:
-        raise PolicyError(f"{path} is not a policy file from fasp.save_policy: {error}") from error
-    if version > VERSION:
-        raise PolicyError(f"{path} has format version {version}; upgrade fasp-envs to read it")
-    return SavedPolicy(Path(path), header, arrays)
-
-
-def _read_array(content: bytes) -> Array:
-    """Unlike np.load, this allocates nothing for a shape that the bytes do not fill."""
-    stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-    if dtype.kind not in "fiu":
-        raise ValueError(f"it holds an array of {dtype}")
-    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape, order="F" if is_fortran else "C")
+    header, arrays = read_archive(path, FORMAT)
+    match header:
+        case {"game": {"id": str(), "options": dict()}, "about": dict(), "parts": list()}:
+            return SavedPolicy(Path(path), header, arrays)
+    raise PolicyError(f"{path} is damaged: its header does not name a game and its policies")

@@ -105,7 +105,7 @@ class _Seater:
         if hasattr(source, "predict"):
             seating = seating_of(source)
             return seat_model(source, normalizer, game, tuple(team) if team and seating and seating.joint else (seat,))
-        if normalizer is not None:
+        if normalizer not in (None, False):
             raise PolicyError("normalizer= is for SB3 models; normalise a function's input inside it")
         return [Part((seat,), self._own(policy, seat))]
 

@@ -56,31 +56,33 @@ def _lens(model: Any, game: Game, seats: tuple[int, ...]) -> Lens:
 
 
 def _normalizer(model: Any, given: Any, lens: Lens) -> Any:
-    """The VecNormalize to read a model through. A model that needs one is refused without it."""
-    attached = getattr(model, "_vec_normalize_env", None)
-    normalizer = attached if given is None else given
-    if normalizer is None and getattr(model, "_last_original_obs", None) is not None and _saw_other_inputs(model, lens):
+    """The VecNormalize to read a model through. A model that may need one is refused without it."""
+    if given is False:
+        return None
+    normalizer = getattr(model, "_vec_normalize_env", None) if given is None else given
+    if normalizer is None and lens.mode != "index" and _may_be_normalised(model, lens):
         raise PolicyError(
-            "this model was trained under VecNormalize, and any grade without it would be wrong; "
-            "pass fasp.policy(model, normalizer=...), or load the model with env=VecNormalize.load(...)"
+            "this model may have been trained under VecNormalize, and a grade without it would be wrong; "
+            "pass fasp.policy(model, normalizer=the_vec_normalize), or normalizer=False if it had none"
         )
     return normalizer if normalizer is not None and normalizer.norm_obs else None
 
 
-def _saw_other_inputs(model: Any, lens: Lens) -> bool:
-    """SB3 keeps the last observation as the network saw it, and as it was before normalising."""
-    seen, original = model._last_obs, model._last_original_obs
-    if seen is None or lens.mode == "index":
-        return seen is None and lens.mode != "index"
-    if isinstance(seen, dict):
-        seen, original = seen["observation"], original["observation"]
-    if np.array_equal(seen, original):
+def _may_be_normalised(model: Any, lens: Lens) -> bool:
+    """SB3 keeps the last observation as the network saw it. It keeps an original one too under VecNormalize,
+    but off-policy algorithms always do."""
+    seen, game = getattr(model, "_last_obs", None), lens.game
+    if getattr(model, "_last_original_obs", None) is None:
         return False
-    if not lens.game.is_listable or len(lens.watched) > 1:
+    if seen is None:  # it was given another environment since
         return True
-    for agent in lens.game.agents:  # rewards alone may have been normalised
+    seen = (seen["observation"] if isinstance(seen, dict) else seen)[:1]
+    if not game.is_listable:
+        low, high = game.feature_range
+        return not hasattr(model, "replay_buffer") or not low <= seen.min() <= seen.max() <= high
+    for agent in game.agents:
         with contextlib.suppress(ValueError):
-            lens.game.indices_of(agent, seen[:1])
+            game.indices_of(agent, seen)
             return False
     return True
 

@@ -91,7 +91,7 @@ class Simulator:
             np.zeros((count, agents)),
             np.zeros((3, count), np.uint32),
         )
-        self.actions = np.zeros((count, agents), np.int64)
+        self.actions = self.last_actions = np.zeros((count, agents), np.int64)
         self.measures = np.zeros((count, len(game.measure_names) * self.keeps_details))
         self.played = np.full((count, agents * self.keeps_details), -1)
         self.out = self.blank_output()
@@ -191,6 +191,7 @@ class Simulator:
 
     def step(self, actions: Array, restart: Array | None = None) -> int:
         """Step with checked (copies, agents) actions, or restart in place of that. Returns how many ended."""
+        self.last_actions = actions
         if restart is None:
             return self.play(self._orders[STEP], actions)
         return self.play(restart.view(np.uint8) * np.uint8(RESTART - STEP) + np.uint8(STEP), actions)
@@ -322,10 +323,14 @@ class Simulator:
             except (TypeError, ValueError) as error:
                 raise ValueError(f"set_state takes what get_state returned, or a state's label: {error}") from error
             self.seed(seed)
-            self.copies.states[:] = vector
-            self.play(self._orders[PLACE], self.actions)
+            self.place(vector)
         self.started = True
         return self.show()
+
+    def place(self, vectors: Array) -> None:
+        """Begin episodes in states that `rules.vector` gave."""
+        self.copies.states[:] = vectors
+        self.play(self._orders[PLACE], self.actions)
 
     def _check(self, state: State) -> None:
         vectors, bounds = state.arrays["states"], rules_of(self.game).bounds

@@ -1,0 +1,1 @@
+"""Coordination without communication: strategic games, BAP, ABAP and their rivals."""

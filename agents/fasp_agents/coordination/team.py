@@ -1,0 +1,85 @@
+"""Several coordinating agents as one policy for `seat="all"`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+import fasp_envs as fasp
+from fasp_agents.coordination.agent import Coordinator
+from fasp_agents.coordination.attachment import attach
+from fasp_envs.model.options import whole
+from fasp_envs.model.types import Array
+from fasp_envs.policies.forms import Seating
+from fasp_envs.policies.lens import Lens
+
+
+class Team:
+    """Each member is still shown only its own observation, and decides alone."""
+
+    def __init__(self, members: Mapping[str, Coordinator] | Iterable[Coordinator]) -> None:
+        listed = sorted(members.values() if isinstance(members, Mapping) else members, key=lambda own: own.perception.seat)
+        self.members = {member.agent: member for member in listed}
+        game = listed[0].perception.game if listed else None
+        if game is None or len(self.members) < len(listed):
+            raise ValueError("a team takes one agent for each of its seats, in one of this package's games")
+        self.game, self.lens = game, Lens(game, tuple(map(game.seat, self.members)))
+        self.seating = Seating(tuple(self.members), joint=True)
+
+    def _split(self, observation: Any) -> Iterator[tuple[Coordinator, Array]]:
+        given = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
+        game, members, first = self.game, self.members.values(), next(iter(self.members))
+        own: Iterable[Array]
+        if given.dtype.kind != "f":
+            counts = [game.observation_counts[seat] for seat in self.lens.watched]
+            own = np.unravel_index(given, counts) * (len(members) // len(counts))  # type: ignore[assignment]
+        elif len(self.lens.watched) == 1:
+            own = (game.translate(np.atleast_2d(given), first, name).reshape(*given.shape[:-1], -1) for name in self.members)
+        else:
+            own = np.split(given, np.cumsum([game.feature_widths[seat] for seat in self.lens.seats[:-1]]), axis=-1)
+        return zip(members, own)
+
+    def predict(self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False) -> tuple[Any, None]:
+        actions = [member.predict(own)[0] for member, own in self._split(observation)]
+        return np.ravel_multi_index(actions, self.lens.action_counts) if self.lens.is_flat else np.stack(actions, -1), None
+
+    def observe(self, observation: Any, actions: Any, rows: Any = None) -> None:
+        """`actions` are every agent's, or the flat joint action that `predict` gave."""
+        for member, own in self._split(observation):
+            is_flat = not isinstance(actions, Mapping) and np.ndim(actions) == np.ndim(own) - (own.dtype.kind == "f")
+            member.observe(own, np.stack(np.unravel_index(actions, self.game.action_counts), -1) if is_flat else actions, rows)
+
+    def observe_last(self, actions: Any, rows: Any = None) -> None:
+        for member in self.members.values():
+            member.observe_last(actions, rows)
+
+    def attach(self, env: Any) -> Any:
+        return attach(self, env)
+
+    def freeze(self) -> Self:
+        for member in self.members.values():
+            member.freeze()
+        return self
+
+    def forget(self) -> Self:
+        for member in self.members.values():
+            member.forget()
+        return self
+
+    def practise(self, steps: int, *, seed: int | None = None, off_strategy: bool = False) -> Array:
+        """Play and adapt, and return the first member's rewards.
+
+        Off strategy, the states come from a process of their own (random play), which the team's actions do not
+        move: it only settles each stage game that comes by, as in section 4 of the paper.
+        """
+        if len(self.members) < len(self.game.agents):
+            raise ValueError("only a whole team can practise alone")
+        env, generator = fasp.batch_env(self.game), np.random.default_rng(seed)
+        observations, rewards = env.reset(seed), np.zeros(whole("steps", steps, 0))
+        for step in range(steps):
+            actions = {name: member.predict(own)[0] for (name, member), own in zip(self.members.items(), observations[0])}
+            self.observe_last(actions)
+            played = generator.integers(self.game.action_counts) if off_strategy else list(actions.values())
+            observations, paid, *_ = env.step([played])
+            rewards[step] = paid[0, 0]
+        return rewards

@@ -1,0 +1,183 @@
+"""Biased adaptive play, and its approximate form for infinite state spaces."""
+
+import os
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+import fasp_envs as fasp
+from fasp_agents.coordination.agent import Coordinator
+from fasp_agents.coordination.decision import Decider, decide
+from fasp_agents.coordination.history import JOINT, ROW, TIME, VISITS, History
+from fasp_envs.model.dice import streams
+from fasp_envs.model.errors import PolicyError
+from fasp_envs.model.limits import limits
+from fasp_envs.model.options import number, whole
+from fasp_envs.model.types import Array
+from fasp_envs.policies.archive import DAMAGE, read_archive, write_archive
+
+FORMAT = "fasp-conventions"
+
+
+class BAP(Coordinator):
+    """Settles on one optimal joint action with its teammates, from observations and past joint actions alone.
+
+    values: a payoff array, a solution, a learner, a function of the observation, or an SB3 DQN or critic.
+    game: a game or its id, or any PettingZoo parallel environment with discrete actions.
+    sample, memory: K plays are drawn from the last m at this observation. m >= K(N + 2), which is its default.
+    tolerance: how far below the best a joint action still counts as optimal, or a function that says so. By
+        default it is rounding error for arrays and exact solutions. Otherwise it is 0.01% of the best value, but
+        at most 2% of that value's lead over the mean.
+    exploration: act at random with this probability times visits^(-1/N), which is GLIE.
+    """
+
+    is_biased = True
+
+    def __init__(
+        self,
+        values: Any,
+        game: Any,
+        agent: str,
+        *,
+        memory: int | None = None,
+        sample: int | None = None,
+        tolerance: float | Callable[[], float] | None = None,
+        exploration: float = 0.0,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(values, game, agent)
+        perception, factor = self.perception, len(self.perception.agents) + 2
+        if sample is None:
+            sample = 8 if memory is None else max(1, min(8, whole("memory", memory, 1) // factor))
+        self.sample = whole("sample (K)", sample, 1, 10_000)
+        self.memory = whole("memory (m)", self.sample * factor if memory is None else memory, 1, 1_000_000)
+        if self.memory < self.sample * factor:
+            raise ValueError(f"memory must be at least K(N + 2) = {self.sample} × {factor} = {self.sample * factor}, not {memory}")
+        self.tolerance = tolerance if tolerance is None or callable(tolerance) else number("tolerance", tolerance, 0)
+        self.exploration = number("exploration", exploration, 0)
+        self._decider = Decider(
+            perception.seat,
+            self.sample,
+            self.is_biased,
+            self.exploration,
+            perception.moves.actions,
+            np.zeros((len(perception.counts), max(perception.counts))),
+            np.zeros(perception.counts[perception.seat]),
+            streams(seed, perception.seat + 1)[-1].copy(),  # teammates differ even if given one seed
+        )
+        self._clear()
+
+    def _clear(self) -> None:
+        self.history = History(self.memory, norm=1, exact=True)
+
+    def _points(self, batch: Any) -> Array:
+        return self.perception.features(batch).astype(float, order="C")
+
+    def _rows(self, count: int) -> Array:
+        """A frozen agent lends its histories round a larger batch."""
+        known = len(self.history.sizes)
+        if count > known and not self.frozen:
+            self.history.widen(count)
+        return np.arange(count) % known if count > known and self.frozen else np.arange(count)
+
+    def _choose(self, batch: Any, values: Array) -> Array:
+        near, actions = self.history.nearest(self._rows(len(values)), self._points(batch)), np.empty(len(values), np.int64)
+        margin = number("tolerance", self.tolerance(), 0) if callable(self.tolerance) else self.tolerance or 0.0
+        is_approximate = self.tolerance is None and not self.values.is_exact
+        if not decide(self._decider, values, margin, is_approximate, self.history.forest.plays, near, self.frozen, actions):
+            raise ValueError(f"{self.agent}'s values hold NaN or an infinity: {values[~np.isfinite(values).all(1)][0]}")
+        return actions
+
+    def _record(self, rows: Array, batch: Any, joints: Array) -> None:
+        points = self._points(batch)
+        if not np.isfinite(points).all():
+            raise ValueError(f"{self.agent}'s observation holds NaN or an infinity")
+        self._rows(rows[-1] + 1)
+        self.history.add(rows, points, joints)
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("memory", "sample", "tolerance", "exploration")}
+
+    def _setting(self) -> dict[str, Any]:
+        game = self.perception.game
+        return {"agents": list(map(str, self.perception.agents)), "actions": list(self.perception.counts), "game": game and game.name}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the conventions, the settings and the generator, without pickle. Values and functions stay out."""
+        settings = self._settings()
+        header = {
+            "kind": type(self).__name__,
+            "seat": self.perception.seat,
+            "setting": self._setting(),
+            "settings": {name: value for name, value in settings.items() if not callable(value)},
+            "functions": [name for name, value in settings.items() if callable(value)],
+            "frozen": self.frozen,
+            "rows": len(self.history.sizes),
+        }
+        points, plays = self.history.contents()
+        write_archive(path, FORMAT, header, {"points": points, "plays": plays, "dice": self._decider.dice})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], values: Any, game: Any, **functions: Any) -> Self:
+        """Read what `save` wrote. Give again the values, the game, and any settings that were functions."""
+        header, arrays = read_archive(path, FORMAT)
+        try:
+            if header["kind"] != cls.__name__:
+                raise ValueError(f"it was saved by {header['kind']}")
+            if missing := set(header["functions"]) - set(functions):
+                raise ValueError(f"its {', '.join(missing)} was a function, which must be given again")
+            names = game.possible_agents if hasattr(game, "possible_agents") else fasp.game(game).agents
+            agent = cls(values, game, names[header["seat"]], **header["settings"] | functions)
+            if header["setting"] != agent._setting():
+                raise ValueError(f"it was saved for {header['setting']}")
+            agent._restore(arrays["points"].astype(float), arrays["plays"].astype(np.int64), whole("rows", header["rows"], 1))
+            agent._decider.dice[:], agent.frozen = arrays["dice"], bool(header["frozen"])
+        except DAMAGE as error:
+            raise PolicyError(f"{path} cannot be loaded as a {cls.__name__}: {error}") from error
+        return agent
+
+    def _restore(self, points: Array, plays: Array, rows: int) -> None:
+        limits.check("entries", 4 * rows * self.memory * (points.shape[1] + 4), "its histories need {} entries")
+        repeats = np.unique(np.column_stack([points, plays[:, ROW]]) + 0.0, axis=0, return_counts=True)[1]
+        in_range = (plays >= 0).all() and (plays[:, [JOINT, ROW]] < (self.values.joint_count, rows)).all() and plays[:, VISITS].all()
+        if not (plays.shape == (len(points), 4) and in_range and np.isfinite(points).all() and repeats.max(initial=0) <= self.memory):
+            raise ValueError("its history is damaged")
+        self.history.rebuild(np.ascontiguousarray(points), np.ascontiguousarray(plays), rows)
+        self.history.time = int(plays[:, TIME].max(initial=0))
+
+
+class ABAP(BAP):
+    """BAP over the m plays nearest to the present observation, the most recent on a tie.
+
+    norm: p of a p-norm, `math.inf` included; or a function from rows of differences to their lengths, which
+        makes each decision scan the whole history.
+    embed: a function from a batch of features to the points between which distance is measured.
+    capacity: the most plays to keep in each history.
+    """
+
+    def __init__(
+        self,
+        values: Any,
+        game: Any,
+        agent: str,
+        *,
+        norm: float | Callable[[Array], Array] = 2,
+        embed: Callable[[Array], Array] | None = None,
+        capacity: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.norm = norm if callable(norm) or norm == np.inf else number("norm", norm, 1, 64)
+        self.embed, self.capacity = embed, capacity
+        super().__init__(values, game, agent, **options)
+
+    def _clear(self) -> None:
+        capacity = None if self.capacity is None else whole("capacity", self.capacity, self.memory)
+        self.history = History(self.memory, self.norm, capacity=capacity)
+
+    def _points(self, batch: Any) -> Array:
+        points = super()._points(batch)
+        return points if self.embed is None else np.array(self.embed(points), float, order="C").reshape(len(points), -1)
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | {"norm": self.norm, "embed": self.embed, "capacity": self.capacity}

@@ -1,0 +1,1 @@
+"""Reference learners. Each is made for a game, and has `learn(steps)` and `policies`."""

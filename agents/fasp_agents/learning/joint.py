@@ -1,0 +1,173 @@
+"""Learners of a team's joint-action values, which BAP and ABAP can wrap while they are still learning."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.spatial.distance import cdist
+
+import fasp_envs as fasp
+from fasp_agents.learning.base import Learner
+from fasp_envs.analysis.grid import first_best
+from fasp_envs.catalogue import GameLike
+from fasp_envs.model.compiled import kernel
+from fasp_envs.model.options import number, whole
+from fasp_envs.model.types import Array
+
+STEPS_PER_UPDATE = 20
+NEGLIGIBLE = 1e-6
+
+
+class JointLearner(Learner):
+    """`learn` explores at random. `update` takes transitions from any other play, as the first agent saw them."""
+
+    observations = "features"
+    is_exact = False
+
+    def __init__(self, game: GameLike, num_envs: int, seed: int | None) -> None:
+        super().__init__(game, None, "random", num_envs, seed)
+        if self.game.turn_taking or len(self.game.sides) > 1 or not self.game.shares_observation:
+            raise ValueError(f"this learner needs a team that moves at once and sees the same, unlike in {self.game.name}")
+
+    def _explore(self, steps: int) -> tuple[Array, ...]:
+        moves, recorded = self.game.moves, []
+        for joints in self.generator.integers(moves.count, size=(-(-steps // self.env.num_envs), self.env.num_envs)):
+            seen = self.seen[:, 0]
+            rewards, terminated, _, info = self._step(moves.actions[joints])
+            recorded.append((seen, joints, rewards[:, 0], info["final_obs"][:, 0], terminated))
+        return tuple(map(np.concatenate, zip(*recorded)))
+
+    def _advance(self, left: int) -> None:
+        self.update(*self._explore(min(left, STEPS_PER_UPDATE * self.env.num_envs)))
+
+    def update(self, features: Array, joints: Array, rewards: Array, following: Array, terminated: Array) -> None:
+        raise NotImplementedError
+
+    def _values(self, features: Array) -> Array:
+        raise NotImplementedError
+
+    def __call__(self, observation: Any, agent: str | None = None) -> Array:
+        """The value of each joint action, for an agent's observation or a batch of them."""
+        given, first = np.asarray(observation), self.game.agents[0]
+        if given.dtype.kind != "f":
+            given, agent = self.game.features(first)[given], first
+        rows = np.atleast_2d(given)
+        rows = rows if agent in (None, first) else self.game.translate(rows, agent, first)
+        return self._values(rows).reshape(*given.shape[:-1], *self.game.action_counts)
+
+    @property
+    def q(self) -> "JointLearner":
+        return self
+
+    @property
+    def policies(self) -> dict[str, Any]:
+        """Each agent's part of the first best joint action."""
+        return {agent: fasp.policy(partial(first_best, self, agent, seat)) for seat, agent in enumerate(self.agents)}
+
+
+def _checked(game: fasp.Game, *columns: Any) -> tuple[Array, Array, Array]:
+    joints, rewards, terminated = (np.ascontiguousarray(column, kind) for column, kind in zip(columns[:3], (np.int64, float, bool)))
+    if len({len(column) for column in columns}) > 1 or not 0 <= joints.min() <= joints.max() < game.moves.count or not np.isfinite(rewards).all():
+        raise ValueError("update needs, for each transition, two observations, a flat joint action, a finite reward and a flag")
+    return joints, rewards, terminated
+
+
+class ModelBasedQ(JointLearner):
+    """For finite games: counts transitions, and backs values up through the counts, as Wang and Sandholm do."""
+
+    def __init__(self, game: GameLike, *, num_envs: int = 32, seed: int | None = None) -> None:
+        super().__init__(game, num_envs, seed)
+        size, width = self.game.observation_counts[0], self.game.moves.count
+        fasp.limits.check("entries", size * width * size, "the learner's counts need {} entries")
+        self.counts, self.visits = np.zeros((size, width, size), np.float32), np.zeros((size, width))
+        self.rewards, self.table = np.zeros((size, width)), np.zeros((size, width))
+
+    def update(self, features: Array, joints: Array, rewards: Array, following: Array, terminated: Array) -> None:
+        joints, rewards, terminated = _checked(self.game, joints, rewards, terminated, features, following)
+        origins, reached = (self.game.indices_of(self.agents[0], rows) for rows in (features, following))
+        np.add.at(self.visits, (origins, joints), 1)
+        np.add.at(self.rewards, (origins, joints), rewards)
+        np.add.at(self.counts, (origins, joints, reached), ~terminated)
+        states = np.unique(origins)
+        totals = self.rewards[states] + self.game.discount * self.counts[states] @ self.table.max(1)
+        self.table[states] = totals / np.maximum(self.visits[states], 1)
+
+    def _values(self, features: Array) -> Array:
+        return np.asarray(self.table[self.game.indices_of(self.agents[0], features)])
+
+
+@kernel
+def _update_weighted(table: Array, visits: Array, step: tuple[Array, Array, Array, Array, Array], discount: float, power: float, interpolates: bool, spare: Array) -> None:
+    weights, joints, rewards, later_weights, terminated = step
+    for index in range(len(joints)):
+        spare[:], later = 0, 0.0
+        for centre in range(len(table)):
+            weight = later_weights[index, centre]
+            if weight > NEGLIGIBLE:
+                best = -np.inf
+                for joint in range(len(spare)):
+                    spare[joint] += weight * table[centre, joint]
+                    best = max(best, table[centre, joint])
+                later += weight * best
+        if interpolates:
+            later = -np.inf
+            for value in spare:
+                later = max(later, value)
+        target, joint = rewards[index] + discount * later * (not terminated[index]), joints[index]
+        for centre in range(len(table)):
+            weight = weights[index, centre]
+            if weight > NEGLIGIBLE:
+                visits[centre, joint] += weight
+                table[centre, joint] += weight * (1 + visits[centre, joint]) ** -power * (target - table[centre, joint])
+
+
+class SoftAggregationQ(JointLearner):
+    """Q-learning with soft state aggregation (Singh, Jaakkola and Jordan), averaged over the aggregate drawn.
+
+    centres: their features, or a number of them to place by k-means on a short spell of random play.
+    width: the standard deviation of each aggregate's Gaussian membership, relative to the centres' spacing.
+    power: an aggregate's step size is its weighted visits to the power -power.
+    """
+
+    interpolates = False
+
+    def __init__(self, game: GameLike, centres: int | Array = 81, *, width: float = 0.3, power: float = 0.7, num_envs: int = 100, seed: int | None = None) -> None:
+        super().__init__(game, num_envs, seed)
+        opening = None
+        if np.ndim(centres) == 0:
+            opening = self._explore(100 * whole("centres", centres, 1))
+            visited = np.unique(opening[0], axis=0).astype(float)
+            with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its place, which does no harm
+                centres = visited if len(visited) <= centres else kmeans2(visited, centres, minit="++", rng=self.generator)[0]
+        self.centres = np.array(centres, float)
+        if self.centres.ndim != 2 or self.centres.shape[1] != self.game.feature_widths[0]:
+            raise ValueError(f"each centre needs {self.game.feature_widths[0]} features, not shape {self.centres.shape}")
+        gaps = cdist(self.centres, self.centres)
+        spacing = np.median(np.where(gaps > 0, gaps, gaps.max() or 1).min(1))
+        self.deviation, self.power = number("width", width, 1e-3) * spacing, number("power", power, 0.5, 1)
+        self.table, self.visits = np.zeros((2, len(self.centres), self.game.moves.count))
+        if opening is not None:
+            self.update(*opening)
+
+    def memberships(self, features: Array) -> Array:
+        """(observations, aggregates), whose rows sum to 1. It also serves as ABAP's `embed`."""
+        squares = cdist(features, self.centres, "sqeuclidean")
+        weights = np.exp((squares.min(1, keepdims=True) - squares) / (2 * self.deviation**2))
+        return np.asarray(weights / weights.sum(1, keepdims=True))
+
+    def update(self, features: Array, joints: Array, rewards: Array, following: Array, terminated: Array) -> None:
+        joints, rewards, terminated = _checked(self.game, joints, rewards, terminated, features, following)
+        step = self.memberships(features), joints, rewards, self.memberships(following), terminated
+        _update_weighted(self.table, self.visits, step, self.game.discount, self.power, self.interpolates, np.empty(self.table.shape[1]))
+
+    def _values(self, features: Array) -> Array:
+        return np.asarray(self.memberships(features) @ self.table)
+
+
+class InterpolatedQ(SoftAggregationQ):
+    """Interpolation-based Q-learning (Szepesvári and Smart): the next state's values are interpolated first, and
+    maximised after."""
+
+    interpolates = True

@@ -1,0 +1,91 @@
+"""Callbacks: exact grades, schedules, weight averaging and a pool of past selves."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+import fasp_envs as fasp
+from fasp_agents.grading import grade
+from fasp_envs.catalogue import GameLike
+
+
+class ExactGrade(BaseCallback):
+    """Logs `exact/value` and `exact/exploitability` every so many steps, and keeps them in `history`.
+
+    The value is that of the model's first agent, with `others` in any seat that the model does not play. A figure
+    that is sampled, or only a bound, is logged under `sampled/` or `bound/` instead.
+    """
+
+    def __init__(self, game: GameLike, every: int = 100_000, others: Any = "random", policies: Any = None) -> None:
+        super().__init__()
+        self.game, self.every, self.others, self.policies = fasp.game(game), every, others, policies
+        self.history: list[dict[str, Any]] = []
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps >= (self.history[-1]["steps"] if self.history else 0) + self.every:
+            self.record(self.num_timesteps)
+        return True
+
+    def _on_training_end(self) -> None:
+        self.record(self.num_timesteps)
+        self.logger.dump(self.num_timesteps)
+
+    def record(self, steps: int) -> None:
+        figures = grade(self.game, self.policies or self.model, self.others, bounds=False)
+        self.history.append({"steps": steps, **figures})
+        self.logger.record("exact/value" if figures["value_is_exact"] else "sampled/value", figures["value"])
+        if "exploitability" in figures:
+            kind = "exact" if figures["exploitability_is_exact"] else "bound"
+            self.logger.record(f"{kind}/exploitability", figures["exploitability"])
+
+
+class EachRollout(BaseCallback):
+    def __init__(self, before: Callable[[Any], None]) -> None:
+        super().__init__()
+        self.before = before
+
+    def _on_rollout_start(self) -> None:
+        self.before(self.model)
+
+    def _on_step(self) -> bool:
+        return True
+
+
+def apply_schedules(model: Any, settings: dict[str, Any], progress: float) -> None:
+    """The learning rate and DQN's exploration fall linearly, and the entropy bonus geometrically."""
+    rate = settings["learning_rate"] * (1 - progress * (1 - settings["final_rate"]))
+    model.lr_schedule = lambda _: rate
+    if "entropy" in settings:
+        first, last = settings["entropy"]
+        model.ent_coef = first * (last / first) ** min(progress / settings["entropy_span"], 1)
+    if "exploration" in settings:
+        epsilon = float(np.interp(progress, (0, 0.5), settings["exploration"]))
+        model.exploration_schedule = lambda _: epsilon
+
+
+def scramble(model: Any, steps: int, generator: np.random.Generator) -> None:
+    """Play at random between two rollouts, so that training also meets states which good play avoids."""
+    for actions in generator.integers(model.action_space.n, size=(steps, model.n_envs)):
+        model._last_obs = model.env.step(actions)[0]
+
+
+class WeightAverage:
+    """The mean of a network's weights over the moments at which it is shown them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.means: list[torch.Tensor] = []
+
+    def add(self, network: torch.nn.Module) -> None:
+        self.count += 1
+        self.means = self.means or [weights.detach().clone() for weights in network.parameters()]
+        for mean, weights in zip(self.means, network.parameters()):
+            mean.lerp_(weights.detach(), 1 / self.count)
+
+    def write(self, network: torch.nn.Module) -> None:
+        with torch.no_grad():
+            for mean, weights in zip(self.means, network.parameters()):
+                weights.copy_(mean)

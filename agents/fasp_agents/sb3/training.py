@@ -1,0 +1,208 @@
+"""SB3 baselines, in five arrangements of learners and seats."""
+
+import contextlib
+import copy
+import inspect
+import io
+import math
+import os
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common import logger
+from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+
+import fasp_envs as fasp
+from fasp_agents.sb3.anchor import AnchoredPolicy
+from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, scramble
+from fasp_agents.sb3.settings import settings_for
+from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env
+from fasp_envs.catalogue import GameLike
+from fasp_envs.model.game import Game
+from fasp_envs.model.options import one_of, whole
+from fasp_envs.policies.archive import write_atomically
+
+ALGORITHMS: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "maskable-ppo": MaskablePPO}
+MODES = ("shared", "separate", "central", "fixed", "pool")
+OPTIONAL_SETTINGS = ("max_cycles", "anchor", "scramble")
+
+Watcher = Callable[[float, Mapping[str, Any]], None]
+
+
+@dataclass
+class Trained:
+    game: Game
+    models: dict[str, Any]  # by agent; it serves wherever policies are taken
+    about: dict[str, Any]
+
+    def save(self, path: str | os.PathLike[str]) -> list[Path]:
+        """Write a policy file, and beside it an SB3 archive for each model. Returns their paths."""
+        paths = [Path(path)]
+        fasp.save_policy(path, self.game, self.models, **self.about)
+        distinct = {id(model): agent for agent, model in self.models.items()}.values()
+        for agent in distinct:
+            suffix = f".{self.game.seat(agent)}" * (len(distinct) > 1) + ".sb3.zip"
+            paths.append(paths[0].with_name(paths[0].stem + suffix))
+            self.models[agent].save(content := io.BytesIO())
+            write_atomically(paths[-1], content.getvalue())
+        return paths
+
+
+def load_archive(path: str | os.PathLike[str]) -> Any:
+    """The model in an SB3 archive, whatever its algorithm. This runs any code that the archive holds."""
+    data = load_from_zip_file(path, device="cpu")[0] or {}
+    names = " ".join(kind.__name__ for kind in data["policy_class"].__mro__)
+    known = {"Maskable": MaskablePPO, "Recurrent": RecurrentPPO, "QRDQN": QRDQN, "DQN": DQN}
+    algorithm: Any = next((kind for mark, kind in known.items() if mark in names), PPO if "clip_range" in data else A2C)
+    return algorithm.load(path, device="cpu")
+
+
+def train(
+    algorithm: str,
+    game: GameLike,
+    *,
+    mode: str = "shared",
+    seat: str | None = None,
+    others: Any = "random",
+    seed: int = 0,
+    log: str | os.PathLike[str] | None = None,
+    watch: Watcher | None = None,
+    **overrides: Any,
+) -> Trained:
+    """Train with the settings in `defaults.toml`, any of which `overrides` may replace, such as `steps`.
+
+    Modes: "shared" (one network in every seat), "separate" (one for each agent), "central" (one controller),
+    "fixed" (`seat` against `others`) and "pool" (one network against its past versions). A mapping in `others`
+    takes those agents out of training. `log` is a folder for TensorBoard and CSV logs with exact grades.
+    `watch(progress, models)` is called before each rollout.
+    """
+    game = fasp.game(game)
+    kind = ALGORITHMS[one_of("algorithm", algorithm, ALGORITHMS)]
+    if mode != "fixed" and (seat is not None or not (isinstance(others, Mapping) or others == "random")):
+        raise ValueError("seat and a single policy for others need mode='fixed'")
+    settings = settings_for(algorithm, game)
+    accepted = set(inspect.signature(kind).parameters) - {"policy", "env", "seed", "ent_coef", "policy_kwargs"}
+    for name in overrides:
+        one_of("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
+    settings |= overrides
+    run = _Run(game, one_of("mode", mode, MODES), others, settings, watch, seed)
+    agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
+    groups = [[agent] for agent in agents] if mode == "separate" else [agents]
+    with _contained():
+        for number, group in enumerate(groups):
+            model = kind(
+                AnchoredPolicy if "anchor" in settings else "MlpPolicy",
+                run.environment(group),
+                seed=int(np.random.SeedSequence([seed, number]).generate_state(1)[0] // 2),
+                policy_kwargs={"net_arch": list(settings["network"]), "activation_fn": torch.nn.ReLU},
+                **{"gamma": run.gamma, "device": "cpu"} | {name: settings[name] for name in accepted & set(settings)},
+            )
+            folder = None if log is None else str(Path(log) / (group[0] if len(groups) > 1 else ""))
+            model.set_logger(logger.configure(folder, ["tensorboard", "csv"]) if folder else logger.Logger(None, []))
+            model.reward_unit = run.reward_unit  # what its critic counts in
+            run.models |= dict.fromkeys(group, model)
+        run.learn(groups, graded=log is not None)
+    steps = sum(run.models[group[0]].num_timesteps for group in groups)
+    about = {"algorithm": algorithm, "mode": mode, "seed": seed, "steps": steps, "settings": settings}
+    return Trained(game, run.models, about)
+
+
+@contextlib.contextmanager
+def _contained() -> Iterator[None]:
+    """SB3 seeds the global generators; put them back. Networks this small run fastest on one thread."""
+    threads, states = torch.get_num_threads(), (random.getstate(), np.random.get_state())  # noqa: NPY002
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+
+
+class _Run:
+    def __init__(self, game: Game, mode: str, others: Any, settings: dict[str, Any], watch: Watcher | None, seed: int) -> None:
+        self.generator = np.random.default_rng(whole("seed", seed, 0))
+        self.game, self.mode, self.others, self.settings, self.watch = game, mode, others, settings, watch
+        self.models: dict[str, Any] = {}
+        self.averages: dict[int, WeightAverage] = {}
+        self.pool: list[Any] = []
+        self.steps, self.phase = whole("steps", settings["steps"], 1), 0
+        self.reward_unit = float(abs(game.payoffs).max()) or 1.0  # so that one set of defaults suits any scale
+        # SB3 discounts once for each decision, which with turns is about one round.
+        is_one_seat = mode in ("fixed", "separate")
+        self.gamma = game.discount ** (len(game.agents) if game.turn_taking and is_one_seat else 1)
+
+    def environment(self, agents: Sequence[str]) -> VecEnv:
+        game, slots = self.game, whole("slots", self.settings["slots"], 1)
+        options = {"max_cycles": self.settings.get("max_cycles", game.max_cycles)}
+        games = max(1, slots // len(agents))
+        if self.mode == "pool":
+            if len(game.sides) < 2 or len(agents) < len(game.agents):
+                raise ValueError("a pool needs a game with opposing sides, all of which learn")
+            sides = ([game.agents[seat] for seat in side] for side in game.sides)
+            env: VecEnv = VecMonitor(FaspVecEnv(*(fasp.batch_env(game, games, seats=side, **options) for side in sides)))
+        elif self.mode == "shared":
+            env = make_vec_env(game, games, seat="shared", others=self.others, **options)
+        else:
+            others = "random" if self.mode == "separate" else self.others
+            env = make_vec_env(game, slots, seat=list(agents), others=others, **options)
+
+        return env if self.reward_unit == 1 else AfterEachStep(env, unit=self.reward_unit)
+
+    def learn(self, groups: Sequence[Sequence[str]], graded: bool) -> None:
+        """Separate learners take short turns, each among the others as they then are."""
+        models = [self.models[group[0]] for group in groups]
+        turns = self.settings["phases"] if len(groups) > 1 else 1
+        graders = [ExactGrade(self.game, self.steps // len(groups) // 20, self.others, self.models) for _ in groups]
+        for turn in range(1, turns + 1):
+            for model, grader in zip(models, graders):
+                if (due := math.ceil(self.steps / len(groups) * turn / turns) - model.num_timesteps) > 0:
+                    if len(groups) > 1:
+                        fixed = self.others if isinstance(self.others, Mapping) else {}
+                        model.env.unwrapped.views[0].set_others({**fixed, **self.models})
+                    callbacks = [EachRollout(partial(self._before_rollout, models)), *[grader] * graded]
+                    model.learn(due, callbacks, reset_num_timesteps=turn == 1, log_interval=self._log_interval(model))
+        for model in models:
+            if id(model) in self.averages:
+                self.averages[id(model)].write(model.policy)
+            model.logger.close()
+            model.set_logger(logger.Logger(None, []))
+
+    def _log_interval(self, model: Any) -> int:
+        return model.n_envs if isinstance(model, DQN) else 1
+
+    def _before_rollout(self, models: Sequence[Any], model: Any) -> None:
+        settings, progress = self.settings, min(sum(own.num_timesteps for own in models) / self.steps, 1)
+        apply_schedules(model, settings, progress)
+        if "anchor" in settings:
+            model.policy.pull, rate = settings["anchor"]
+            model.policy.trail(rate)
+        if "scramble" in settings:
+            scramble(model, settings["scramble"], self.generator)
+        if progress > settings["average_from"]:
+            self.averages.setdefault(id(model), WeightAverage()).add(model.policy)
+        if self.mode == "pool" and progress * settings["phases"] >= self.phase:
+            self.phase += 1
+            self._refresh_pool(model)
+        if self.watch:
+            self.watch(progress, self.models)
+
+    def _refresh_pool(self, model: Any) -> None:
+        frozen = copy.deepcopy(model.policy.state_dict())
+        network = model.policy_class(**model.policy._get_constructor_parameters())
+        network.load_state_dict(frozen)
+        network.observation_space = model.observation_space
+        self.pool = [*self.pool, network][-self.settings["pool_size"] :]
+        for view in model.env.unwrapped.views:
+            view.set_others(fasp.mixture(self.pool))
