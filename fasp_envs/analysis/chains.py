@@ -90,6 +90,7 @@ class Criterion:
     discount: float
     horizon: int | None = None
     average: bool = False
+    precision: float = PRECISION
 
     @classmethod
     def of(cls, default: float, discount: float | None, horizon: int | None = None, average: bool = False) -> "Criterion":
@@ -130,7 +131,7 @@ class Chain:
         if discount > SWEEP_DISCOUNT:
             return solve_linear(discount * self.backward, self.initial)
         x = self.initial / (1 - discount)  # the right total, which every sweep keeps
-        _sweep_until(self.backward, np.array(self.initial), discount, x, PRECISION / len(x))
+        _sweep_until(self.backward, np.array(self.initial), discount, x, self.criterion.precision / len(x))
         return x
 
     def values(self, rewards: Array) -> Array:
@@ -142,7 +143,7 @@ class Chain:
         if discount > SWEEP_DISCOUNT:
             return solve_linear(discount * self.matrix, rewards)
         x = np.zeros(len(rewards))
-        change = _sweep_until(self.matrix, rewards, discount, x, PRECISION * abs(rewards).max())
+        change = _sweep_until(self.matrix, rewards, discount, x, self.criterion.precision * abs(rewards).max())
         return x + change * discount / (1 - discount)  # MacQueen's extrapolation
 
     def require_finite(self, rewards: Array) -> None:

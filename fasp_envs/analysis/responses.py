@@ -10,7 +10,7 @@ import numpy as np
 from fasp_envs import catalogue
 from fasp_envs.analysis.arena import Arena
 from fasp_envs.analysis.ascent import Climber, linear
-from fasp_envs.analysis.chains import Criterion, Slope
+from fasp_envs.analysis.chains import PRECISION, Criterion, Slope
 from fasp_envs.analysis.equilibria import own_tables
 from fasp_envs.analysis.evaluation import seats_of
 from fasp_envs.analysis.gradients import move_slopes
@@ -24,7 +24,7 @@ from fasp_envs.model.types import Array
 from fasp_envs.policies.behaviours import Part
 
 CLOSED_GAP = 1e-10  # relative; bounds this close are one figure
-CLIMB_TOLERANCE = 1e-6
+CLIMB_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,17 @@ def respond(game: Game, others: Sequence[Part], seats: tuple[int, ...], present:
     if points is not None:
         return BestResponse(own_tables(model, process, plan, seats, points), factor * upper, factor * upper, exact=True)
 
-    climber, objective = Climber(arena, seats, Criterion(discount)), linear(weights)
+    climber, rough = (Climber(arena, seats, Criterion(discount, precision=p)) for p in (PRECISION, CLIMB_TOLERANCE))
+    objective = linear(weights)
     starts = [_imitate(climber, plan.values, weights), climber.uniform()]
     with contextlib.suppress(PolicyError):
         starts += [[as_table(game, part) for part in present]] if present else []
     closed = upper - CLOSED_GAP * max(abs(upper), abs(process.rewards).max())
     best = None
     for start in starts:
-        point = climber.climb(start, objective, CLIMB_TOLERANCE)
+        point = climber.measure(start, objective)
+        if point.value < closed:
+            point = climber.measure(rough.climb(start, objective, CLIMB_TOLERANCE).tables, objective)
         best = point if best is None or point.value > best.value else best
         if best.value >= closed:
             break

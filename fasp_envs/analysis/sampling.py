@@ -1,8 +1,8 @@
 """Monte-Carlo evaluation, for games without tables and for policies without probabilities."""
 
-import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,26 +12,12 @@ from fasp_envs.model.errors import DivergenceError
 from fasp_envs.model.game import Game
 from fasp_envs.model.options import whole
 from fasp_envs.model.types import Array
-from fasp_envs.policies.behaviours import Behaviour, Mixed, Part, Predictor
-from fasp_envs.simulation.driver import ENDED, SKIP, STEP
-from fasp_envs.simulation.simulator import Simulator
+from fasp_envs.policies.behaviours import Part
+from fasp_envs.simulation.sampled import sampled_steps
 
 NEGLIGIBLE = 1e-6  # a discounted episode stops once the discount falls to this
 LONG_RUN = 2000  # steps, for an average without a horizon
 LONGEST_EPISODE = 20_000
-
-
-def sampled_steps(game: Game, parts: Sequence[Part], episodes: int, seed: int | None) -> Iterator[Simulator]:
-    """The simulator after each turn, until every episode has ended. One that has ended measures nothing."""
-    copies = [Part(part.seats, _detached(part.behaviour)) for part in parts]
-    simulator = Simulator(game, episodes, (), copies, features=False, details=True, single_turns=True)
-    simulator.seed(seed)
-    simulator.reset()
-    status = simulator.copies.books["status"]
-    while (playing := status & ENDED == 0).any():
-        simulator.measures[:] = 0
-        simulator.play(np.where(playing, np.uint8(STEP), np.uint8(SKIP)), simulator.actions)
-        yield simulator
 
 
 def sample_measures(game: Game, parts: Sequence[Part], criterion: Criterion, episodes: int, seed: int | None) -> Array:
@@ -41,20 +27,11 @@ def sample_measures(game: Game, parts: Sequence[Part], criterion: Criterion, epi
         fading = math.ceil(math.log(NEGLIGIBLE) / math.log(max(discount, NEGLIGIBLE))) if discount < 1 else 0
         steps = LONG_RUN if criterion.average else fading or LONGEST_EPISODE + 1
     totals = np.zeros((whole("episodes", episodes, 2), len(game.measure_names)))
-    for step, simulator in zip(range(steps), sampled_steps(game, parts, episodes, seed)):
+    for step, simulator in enumerate(islice(sampled_steps(game, parts, episodes, seed), 1, steps + 1)):
         if criterion.is_endless and step == LONGEST_EPISODE:
             raise DivergenceError(f"an episode went on for {step:,} steps; give a discount below 1, or a horizon")
         totals += discount**step * simulator.measures
     return totals / steps if criterion.average else totals
-
-
-def _detached(behaviour: Behaviour) -> Behaviour:
-    """Grading must not teach a policy that adapts."""
-    if isinstance(behaviour, Mixed):
-        return behaviour._replace(members=tuple(map(_detached, behaviour.members)))
-    if isinstance(behaviour, Predictor) and hasattr(behaviour.model, "observe"):
-        return behaviour._replace(model=copy.deepcopy(behaviour.model))
-    return behaviour
 
 
 def interval(samples: Array) -> tuple[float, float]:

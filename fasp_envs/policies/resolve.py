@@ -23,7 +23,7 @@ Names = Mapping[str, Callable[[str], Any]]
 
 def resolve(game: Game, policies: Any, wanted: Sequence[int] | None = None, names: Names | None = None) -> list[Part]:
     """Behaviours for the wanted seats. With none named, for the seats that the policies cover."""
-    seater = _Seater(game, {**game.policies(), **(names or {})})
+    seater = _Seater(game, {**(names or {}), **game.policies()})
     if isinstance(policies, Mapping):
         given = {game.seat(agent): policy for agent, policy in policies.items()}
     else:

@@ -133,7 +133,7 @@ class SoftAggregationQ(JointLearner):
 
     interpolates = False
 
-    def __init__(self, game: GameLike, centres: int | Array = 81, *, width: float = 0.3, power: float = 0.7, num_envs: int = 100, seed: int | None = None) -> None:
+    def __init__(self, game: GameLike, centres: int | Array = 81, *, width: float = 0.3, power: float = 0.75, num_envs: int = 100, seed: int | None = None) -> None:
         super().__init__(game, num_envs, seed)
         opening = None
         if np.ndim(centres) == 0:

@@ -1,0 +1,34 @@
+"""The `fasp` command."""
+
+import sys
+
+import typer
+
+from fasp_agents.cli import analyse, benchmark, learn, play
+from fasp_agents.reports import cell_text
+
+app = typer.Typer(
+    help="Multi-agent environments that grade an agent exactly.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("list")(analyse.list_games)
+for _command in (learn.demo, analyse.solve, analyse.grade, play.play, learn.train, benchmark.reproduce, benchmark.bench, benchmark.leaderboard):
+    app.command()(_command)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(standalone_mode=False))
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)
+    except Exception as error:
+        is_usage = hasattr(error, "format_message")
+        if not is_usage and not isinstance(error, ValueError | RuntimeError | OSError | ModuleNotFoundError):
+            raise
+        if len(sys.argv) == 1:
+            sys.exit(app())
+        print(f"fasp: {cell_text(error.format_message() if hasattr(error, 'format_message') else error)}", file=sys.stderr)
+        sys.exit(2 if is_usage else 1)

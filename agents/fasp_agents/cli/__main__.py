@@ -1,0 +1,3 @@
+from fasp_agents.cli import main
+
+main()

@@ -1,0 +1,87 @@
+"""`fasp list`, `fasp solve` and `fasp grade`."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import fasp_envs as fasp
+from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, progress, show, show_json
+from fasp_agents.reports import Table, cell_text
+
+GRADE_COLUMNS = (
+    "policy", "agents", "exploitability", "exploitability_upper", "exploitability_is_exact",
+    "value", "value_low", "value_high", "value_is_exact", "centralised", "error",
+)  # fmt: skip
+
+
+def list_games(as_json: AsJson = False) -> None:
+    """List every game."""
+    games = [fasp.game(name) for name in fasp.ids()]
+    rows = [[game.id, len(game.agents), "turns" if game.turn_taking else "at once", (inspect.getdoc(game) or "").partition("\n")[0]] for game in games]
+    table = Table("", ["id", "agents", "moves", "summary"], rows)
+    show_json([dict(zip(table.columns, row)) for row in rows]) if as_json else show(table)
+
+
+def solve(
+    name: GameName,
+    options: Options = None,
+    out: Annotated[Path | None, typer.Option(help="Save the policies to this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the equilibrium or the optimum of a fully observed game."""
+    game = open_game(name, options)
+    with progress(f"Solving {game.name}"):
+        solution = fasp.solve(game)
+    if out:
+        fasp.save_policy(out, game, solution.policies, method="solve")
+    if as_json:
+        show_json({"game": game.identity, "values": solution.values, "residual": solution.residual, "exact": solution.exact})
+        return
+    show(Table("", ["agent", "value"], list(solution.values.items())))
+    print(f"{'Exact' if solution.exact else 'Approximate, on a grid'}; the Bellman error is {solution.residual:.1e}.")
+
+
+def grade(
+    name: GameName,
+    policies: Annotated[list[str], typer.Argument(metavar="POLICY...", help="Policy files, or names such as random.")],
+    options: Options = None,
+    others: Annotated[str, typer.Option(help="Who fills the other seats when a value is taken.")] = "random",
+    horizon: Annotated[int | None, typer.Option(min=1, help="Give only the value, over this many steps.")] = None,
+    trust: Trust = False,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+) -> None:
+    """Grade each policy in the seats that it was saved for. The value is its first agent's."""
+    from fasp_agents import grading
+    from fasp_agents.loading import open_policy
+
+    game, rival = open_game(name, options), open_policy(others, trust)
+    rows: list[dict[str, Any]] = []
+    with progress("Grading") as report:
+        for done, policy in enumerate(policies):
+            report(done, len(policies))
+            try:
+                rows.append({"policy": policy, **grading.grade(game, open_policy(policy, trust), rival, horizon=horizon)})
+            except Exception as error:  # one student's file must not stop the class's
+                rows.append({"policy": policy, "error": cell_text(error)})
+    if as_json:
+        show_json(rows)
+    elif as_csv:
+        flat = [row | {"agents": " ".join(row.get("agents", ()))} for row in rows]
+        print(Table("", GRADE_COLUMNS, [[row.get(column) for column in GRADE_COLUMNS] for row in flat]).csv(), end="")
+    else:
+        show(Table("", ["policy", "agents", "exploitability", "value", "note"], list(map(readable, rows))))
+    if any("error" in row for row in rows):
+        raise typer.Exit(1)
+
+
+def readable(row: dict[str, Any]) -> list[Any]:
+    if "error" in row:
+        return [row["policy"], "", "", "", f"error: {row['error']}"]
+    gap = cell_text(row.get("exploitability"))
+    if gap:
+        gap += " (exact)" if row["exploitability_is_exact"] else f" to {row['exploitability_upper']:.6g} (bounds)"
+    value = f"{cell_text(row['value'])} (exact)" if row["value_is_exact"] else f"{row['value_low']:.4g} to {row['value_high']:.4g} (sampled, 95%)"
+    return [row["policy"], ", ".join(row["agents"]), gap, value, "centralised" * row["centralised"]]

@@ -1,0 +1,73 @@
+"""Arguments and output that several commands share."""
+
+import ast
+import contextlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column
+from rich.table import Table as RichTable
+from rich.text import Text
+
+import fasp_envs as fasp
+from fasp_agents.reports import Table, cell_text
+
+if TYPE_CHECKING:
+    from fasp_envs.model.game import Game
+
+GameName = Annotated[str, typer.Argument(metavar="GAME", help="An id, a .pomdp or .dpomdp file, or file.py:Class.")]
+Options = Annotated[list[str] | None, typer.Option("--option", "-o", metavar="NAME=VALUE", help="A game option.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Open SB3 archives, which can run any code.")]
+Seed = Annotated[int, typer.Option(min=0)]
+
+
+def assignments(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """Each value is JSON or a Python literal, or else plain text."""
+    parsed = {}
+    for pair in pairs or ():
+        name, equals, parsed[pair.partition("=")[0]] = pair.partition("=")
+        if not equals:
+            raise ValueError(f"write an option as NAME=VALUE, not {pair!r}")
+        for read in (ast.literal_eval, json.loads):
+            with contextlib.suppress(ValueError, SyntaxError):
+                parsed[name] = read(pair.partition("=")[2])
+    return parsed
+
+
+def open_game(name: str, options: Sequence[str] | None) -> "Game":
+    from fasp_agents.loading import load_object
+
+    source = load_object(name) if ".py:" in name else name
+    if not isinstance(source, str | fasp.Game) and not (isinstance(source, type) and issubclass(source, fasp.Game)):
+        raise ValueError(f"{name} is not a game")
+    return fasp.game(source, **assignments(options))  # type: ignore[arg-type]
+
+
+def show(*tables: Table) -> None:
+    console = Console()
+    console.width = console.width if console.is_terminal else 250  # never fold a row that is piped
+    for table in tables:
+        columns = (Column(Text(cell_text(name)), overflow="fold") for name in table.columns)
+        drawn = RichTable(*columns, title=Text(cell_text(table.title), "bold") if table.title else None, title_justify="left")
+        for row in table.rows:
+            drawn.add_row(*(Text(cell_text(cell)) for cell in row))
+        console.print(drawn)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=lambda array: array.tolist()))
+
+
+@contextlib.contextmanager
+def progress(description: str) -> Iterator[Callable[[float, float], None]]:
+    """Yields `report(done, total)`. The bar goes to standard error, and only to a terminal."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+        task = bar.add_task(cell_text(description), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

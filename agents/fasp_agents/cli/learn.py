@@ -1,0 +1,124 @@
+"""`fasp train` and `fasp demo`."""
+
+import itertools
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import fasp_envs as fasp
+from fasp_agents.cli.analyse import readable
+from fasp_agents.cli.common import AsJson, GameName, Options, Seed, Trust, assignments, open_game, progress, show, show_json
+from fasp_agents.reports import Table
+
+LEARNERS = {"q-learning": "QLearning", "minimax-q": "MinimaxQ", "policy-gradient": "PolicyGradient", "empirical-model": "EmpiricalModel"}
+NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo")
+TABULAR_STEPS = 2_000_000
+DEMO_STEPS = 10_000_000
+
+
+def train(
+    algorithm: Annotated[str, typer.Argument(help=", ".join([*NEURAL, *LEARNERS]) + ".")],
+    name: GameName,
+    options: Options = None,
+    mode: Annotated[str | None, typer.Option(help="shared (the default), separate, central, fixed or pool.")] = None,
+    seat: Annotated[str | None, typer.Option(help="The only agent that learns; implies --mode fixed.")] = None,
+    others: Annotated[str | None, typer.Option(help="The fixed opponent; implies --mode fixed.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1)] = None,
+    seed: Seed = 0,
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a training setting.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The policy file; by default a new one in runs/.")] = None,
+    log: Annotated[Path | None, typer.Option(help="A folder for TensorBoard and CSV logs, with exact grades.")] = None,
+    trust: Trust = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train a baseline, save it, and grade it."""
+    from fasp_agents import grading
+    from fasp_agents.loading import open_policy
+    from fasp_envs.model.options import one_of
+
+    one_of("algorithm", algorithm, [*NEURAL, *LEARNERS])
+    game, rival, chosen = open_game(name, options), open_policy(others or "random", trust), assignments(settings)
+    mode = mode or ("fixed" if seat or others else "shared")
+    path = out or _unused(Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{game.name.removeprefix('fasp/')}-{seed}") + ".npz"))
+    _require_writable(path)
+    with progress(f"Training {algorithm} on {game.name}") as report:
+        if algorithm in NEURAL:
+            from fasp_agents import sb3
+
+            chosen |= {"steps": steps} if steps else {}
+            trained = sb3.train(algorithm, game, mode=mode, seat=seat, others=rival, seed=seed, log=log, watch=lambda done, _: report(done, 1), **chosen)
+            paths = trained.save(path)
+        else:
+            if log or mode not in ("shared", "separate", "fixed"):
+                raise ValueError(f"{algorithm} trains a table for each agent, so it takes no --log and only --mode fixed")
+            chosen |= {"agents": seat or game.agents[0], "others": rival} if mode == "fixed" else {}
+            learner = _learner(algorithm, game, seed, chosen)
+            for done in range(1, 101):
+                learner.learn(max(0, (steps or TABULAR_STEPS) * done // 100 - learner.steps))
+                report(done, 100)
+            fasp.save_policy(path, game, learner.policies, algorithm=algorithm, seed=seed, steps=learner.steps)
+            paths = [path]
+    row: dict[str, Any] = {"policy": str(path)}
+    try:
+        with progress("Grading"):
+            row |= grading.grade(game, path, rival)
+    except fasp.DivergenceError as error:
+        row["error"] = str(error)
+    if as_json:
+        show_json(row | {"files": list(map(str, paths))})
+    else:
+        show(Table("", ["policy", "agents", "exploitability", "value", "note"], [readable(row)]))
+        print("Saved", ", ".join(map(str, paths)))
+
+
+def _learner(algorithm: str, game: Any, seed: int, settings: dict[str, Any]) -> Any:
+    import fasp_agents
+
+    try:
+        return getattr(fasp_agents, LEARNERS[algorithm])(game, seed=seed, **settings)
+    except TypeError as error:
+        raise ValueError(f"{algorithm} does not take these settings: {error}") from error
+
+
+def _unused(path: Path) -> Path:
+    """A default name never replaces an earlier run."""
+    candidates = (path.with_stem(path.stem + f"-{number}" * (number > 1)) for number in itertools.count(1))
+    return next(candidate for candidate in candidates if not candidate.exists())
+
+
+def _require_writable(path: Path) -> None:
+    """Fail before training, not after it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise ValueError(f"{path} is not a file that can be written")
+
+
+def demo(
+    steps: Annotated[int, typer.Option(min=1)] = DEMO_STEPS,
+    seed: Seed = 0,
+    out: Annotated[Path, typer.Option(help="The folder for the GIF and the policy.")] = Path("runs"),
+    as_json: AsJson = False,
+) -> None:
+    """Train PPO at soccer by self-play for about a minute, grade it exactly, and save a GIF."""
+    from fasp_agents import sb3
+    from fasp_agents.replays import animation, episode
+    from fasp_envs.policies.archive import write_atomically
+
+    game, path = fasp.game("fasp/SyncSoccer-v0"), _unused(out / "demo.npz")
+    _require_writable(path)
+    with progress("Training PPO by self-play") as report:
+        trained = sb3.train("ppo", game, seed=seed, steps=steps, watch=lambda done, _: report(done, 1))
+    trained.save(path)
+    players = {"Random play": "random", "PPO, just trained": path, "The equilibrium": "optimal"}
+    grades = {name: fasp.exploitability(game, policy).lower for name, policy in players.items()}
+    write_atomically(gif := path.with_suffix(".gif"), animation(game, episode(game, path, 80, seed)))
+    if as_json:
+        show_json({"exploitability": grades, "policy": str(path), "gif": str(gif)})
+        return
+    show(Table(game.name, ["Player", "Exact exploitability"], [[name, f"{value:.4f}"] for name, value in grades.items()]))
+    print(f"Exploitability is what a perfect opponent gains, in discounted goals. Saved {gif} and {path}.")
+    print(f"Play against it: fasp play SyncSoccer {shlex.quote(str(path))} --keyboard red_0")

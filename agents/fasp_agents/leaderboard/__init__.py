@@ -1,0 +1,1 @@
+"""The benchmark: its protocol, its runner, its results and their report."""

@@ -1,0 +1,206 @@
+"""The units of work. Each is a pure function of its fields, so it gives the same result on any worker."""
+
+import contextlib
+import shlex
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fasp_envs as fasp
+from fasp_agents.grading import is_quick_to_grade
+from fasp_agents.leaderboard.entries import Entry, Run
+from fasp_agents.leaderboard.outside import policy_from_bytes
+from fasp_agents.leaderboard.protocol import EPISODES, Protocol, Task
+from fasp_agents.replays import episode
+from fasp_envs.analysis.profiles import seat_everyone
+from fasp_envs.model.game import Script
+from fasp_envs.model.options import plain
+from fasp_envs.policies.archive import package_versions
+from fasp_envs.policies.behaviours import Predictor, is_centralised
+
+FORMAT, FORMAT_VERSION = "fasp-result", 1
+REPLAY_STEPS = 40
+
+
+class Outcome(NamedTuple):
+    record: dict[str, Any]
+    policy: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    protocol: Protocol
+    task: Task
+    entry: Entry
+    seeds: tuple[int, ...]
+
+    @property
+    def stem(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def path(self) -> Path:
+        return Path(self.protocol.name, self.task.slug, self.entry.slug, f"{self.stem}.json")
+
+    @property
+    def steps(self) -> int:
+        return round(self.protocol.steps(self.task) * self.entry.budget)
+
+    @property
+    def source(self) -> str:
+        return self.entry.source
+
+    def __str__(self) -> str:
+        return f"{self.task.slug}, {self.entry.name}, {self.stem}"
+
+    def run(self) -> Outcome:
+        began = time.perf_counter()
+        figures, policy = self._measure()
+        command = ["fasp", "bench", *["--quick"] * self.protocol.quick, "--game", self.task.id]
+        record = {
+            "format": FORMAT,
+            "version": FORMAT_VERSION,
+            "protocol": self.protocol.name,
+            "track": self.task.track,
+            "game": self.task.game.identity,
+            "entry": self.entry.name,
+            "kind": self.entry.kind,
+            "source": self.source,
+            "seeds": list(self.seeds),
+            "steps": self.steps,
+            "command": shlex.join([*command, *(self.entry.arguments or ("--entry", self.entry.name))]),
+            **figures,
+            "packages": package_versions(),
+            "seconds": round(time.perf_counter() - began, 2),
+        }
+        return Outcome(record, policy)
+
+    def _measure(self) -> tuple[dict[str, Any], bytes | None]:
+        raise NotImplementedError
+
+    def _value(self, policies: Any, seed: int, episodes: int | None = None, seat: int = 0) -> tuple[float, bool]:
+        """Exact wherever it can be, unless episodes are asked for."""
+        game = self.task.game
+        adapts = any(isinstance(part.behaviour, Predictor) for part in seat_everyone(game, policies))
+        if episodes is None and (adapts or not game.is_listable or self.task.track == "team"):
+            episodes = EPISODES // (10 if self.protocol.quick else 1)
+        result = fasp.evaluate(game, policies, horizon=self.task.horizon, episodes=episodes, seed=seed)
+        return result.values[game.agents[seat]], result.exact
+
+    def _against(self, own: Any, rival: Any, seed: int, episodes: int | None = None) -> float:
+        """The mean over both sides."""
+        game, values = self.task.game, []
+        for side in game.sides:
+            seated = {agent: own if seat in side else rival for seat, agent in enumerate(game.agents)}
+            values.append(self._value(seated, seed, episodes, side[0])[0])
+        return float(np.mean(values))
+
+
+@dataclass(frozen=True)
+class Training(Job):
+    """Make one seed's policies, and grade them."""
+
+    @property
+    def stem(self) -> str:
+        return f"seed-{self.seeds[0]}"
+
+    def _measure(self) -> tuple[dict[str, Any], bytes | None]:
+        game, (seed,), curve = self.task.game, self.seeds, []
+        policies = self.entry.make(Run(game, seed, self.steps, lambda done, now: curve.append((done, self._progress(now)))))
+        parts = seat_everyone(game, policies)
+        figures: dict[str, Any] = {
+            "type": "run",
+            "centralised": any(map(is_centralised, parts)),
+            "sees_everything": any(isinstance(part.behaviour, Script) for part in parts),
+            "metrics": self._metrics(policies),
+            "curve": [*curve, (1.0, self._progress(policies))] if curve else [],
+            "curve_measures": self._curve_measures(),
+            "replay": plain(episode(game, policies, REPLAY_STEPS, 0)) if seed == 0 else [],
+        }
+        with tempfile.TemporaryDirectory() as folder, contextlib.suppress(fasp.PolicyError):  # some are only code
+            fasp.save_policy(path := Path(folder) / "policy.npz", game, policies, seed=seed, steps=self.steps, entry=self.entry.name)
+            return figures, path.read_bytes()
+        return figures, None
+
+    def _metrics(self, policies: Any) -> dict[str, Any]:
+        game, seed = self.task.game, self.seeds[0]
+        if self.task.track == "cooperative":
+            return dict(zip(("value", "exact"), self._value(policies, seed)))
+        metrics: dict[str, Any] = {"against_random": self._against(policies, "random", seed), "exact": False}
+        if self.task.track == "competitive":
+            found = fasp.exploitability(game, policies)
+            metrics |= {"exploitability": found.lower, "upper": found.upper, "exact": found.exact}
+            metrics["against_equilibrium"] = self._against(policies, "optimal", seed) if "Optimal" in self.task.entries else None
+        return metrics
+
+    def _curve_measures(self) -> str:
+        if self.task.track == "cooperative":
+            return "value"
+        is_exact = self.task.track == "competitive" and is_quick_to_grade(self.task.game)
+        return "exploitability" if is_exact else "return against random play"
+
+    def _progress(self, policies: Any) -> float:
+        game, quantity = self.task.game, self._curve_measures()
+        if quantity == "exploitability":
+            return fasp.exploitability(game, policies).lower
+        episodes = 200 if game.rules else None  # large games' curves are sampled
+        return self._value(policies, 0, episodes)[0] if quantity == "value" else self._against(policies, "random", 0, episodes)
+
+
+@dataclass(frozen=True)
+class _Meeting(Job):
+    files: Mapping[tuple[str, int], bytes] = field(default_factory=dict, repr=False)
+
+    def _policy(self, entry: Entry, seed: int) -> Any:
+        if entry.kind == "reference":
+            return entry.make(Run(self.task.game, seed, 0))
+        if (entry.name, seed) not in self.files:
+            raise FileNotFoundError(f"{entry.name} has no policy file for seed {seed}; delete its results to train it again")
+        return policy_from_bytes(self.files[entry.name, seed])
+
+
+@dataclass(frozen=True)
+class CrossPlay(_Meeting):
+    """The first agent from one seed, and the rest from another."""
+
+    stem = "cross-play"
+
+    def _measure(self) -> tuple[dict[str, Any], bytes | None]:
+        game, entry = self.task.game, self.entry
+
+        def team(first: int, second: int) -> Any:
+            if entry.pair:
+                return entry.pair(game, first, second, self.steps)
+            return {agent: self._policy(entry, second if seat else first) for seat, agent in enumerate(game.agents)}
+
+        episodes = EPISODES // (20 if self.protocol.quick else 4) if entry.pair or game.rules else None
+        values = [[self._value(team(first, second), first, episodes)[0] for second in self.seeds] for first in self.seeds]
+        return {"type": "cross-play", "values": values, "exact": episodes is None}, None
+
+
+@dataclass(frozen=True)
+class Match(_Meeting):
+    """Two entries, seed against seed."""
+
+    rival: Entry | None = None
+    rival_seeds: Sequence[int] = ()
+
+    @property
+    def stem(self) -> str:
+        return f"against-{self.rival and self.rival.slug}"
+
+    @property
+    def source(self) -> str:
+        return self.entry.source + (self.rival.source if self.rival else "")
+
+    def _measure(self) -> tuple[dict[str, Any], bytes | None]:
+        assert self.rival is not None
+        rounds = range(max(len(self.seeds), len(self.rival_seeds)))
+        pairs = [(self.seeds[n % len(self.seeds)], self.rival_seeds[n % len(self.rival_seeds)]) for n in rounds]
+        values = [self._against(self._policy(self.entry, own), self._policy(self.rival, other), n) for n, (own, other) in enumerate(pairs)]
+        return {"type": "match", "rival": self.rival.name, "values": values}, None

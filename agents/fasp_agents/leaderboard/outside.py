@@ -1,0 +1,55 @@
+"""Users' own entries: saved policies, or a training function."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import fasp_envs as fasp
+from fasp_agents.grading import covered_agents
+from fasp_agents.leaderboard.entries import Entry, Run, outside_entry
+from fasp_agents.leaderboard.protocol import Task
+from fasp_agents.loading import load_object, open_policy, source_of
+from fasp_envs.policies.archive import is_sb3_archive
+
+
+def from_files(name: str, task: Task, files: Sequence[Path], trust: bool) -> Entry:
+    """Each file stands for one seed. They are read here, so workers need no access to them."""
+    contents = []
+    with tempfile.TemporaryDirectory() as folder:
+        for file in files:
+            policy = open_policy(str(file), trust)
+            if len(covered := covered_agents(task.game, policy)) < len(task.game.agents):
+                raise ValueError(f"an entry must play every seat of {task.id}, but {file} is for {', '.join(covered)}")
+            fasp.save_policy(copy := Path(folder) / "policy.npz", task.game, policy)
+            contents.append(copy.read_bytes())
+    arguments = (*(part for file in files for part in ("--policy", file.name)), *("--trust",) * trust)
+    return outside_entry(name, partial(_stored, contents), b"".join(file.read_bytes() for file in files), arguments, 0)
+
+
+def from_function(name: str, location: str) -> Entry:
+    """`file.py:function` or `module:function`, called as `function(game, seed, steps)` to return policies."""
+    if not callable(load_object(location)):
+        raise ValueError(f"{location} is not a function")
+    return outside_entry(name, partial(_call, location), source_of(location), ("--function", location), 1)
+
+
+def _stored(contents: Sequence[bytes], run: Run) -> Any:
+    return policy_from_bytes(contents[run.seed])
+
+
+def _call(location: str, run: Run) -> Any:
+    return load_object(location)(run.game, run.seed, run.steps)
+
+
+def policy_from_bytes(content: bytes) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "policy.npz").write_bytes(content)
+        return fasp.load_policy(path)
+
+
+def game_of(file: Path) -> str:
+    if is_sb3_archive(file):
+        raise ValueError(f"{file} is an SB3 archive, which can run code and names no game; pass --game and --trust")
+    return str(fasp.load_policy(file).header["game"]["id"])

@@ -1,0 +1,119 @@
+"""Games and helpers that several test files share."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from scipy import stats
+
+import fasp_envs as fasp
+
+IDS = [name for name in fasp.ids() if name.startswith("fasp/")]
+every_id = pytest.mark.parametrize("name", IDS)
+seeds = st.integers(0, 2**32 - 1)
+
+
+class Relay(fasp.AMAFASP):
+    """The turns follow a script, in which n is nature. Turn t pays a 10**t, and b the action taken."""
+
+    script: str = "aaba"
+    discount = 1.0
+    agents = ("a", "b")
+    actions = (0, 1)
+    initial = 0
+
+    def turn(self, time):
+        return fasp.NATURE if self.script[time] == "n" else self.script[time]
+
+    def transition(self, time, agent, action):
+        return time + 1
+
+    def transition_measures(self, time, agent, action, following):
+        return {"a": 10**time, "b": action or 0}
+
+    def terminal(self, time):
+        return time == len(self.script)
+
+
+class Uneven(fasp.SMAFASP):
+    """Agents whose actions and observations differ in number."""
+
+    agents = ("wide_0", "narrow_0")
+    actions = {"wide_0": (0, 1, 2), "narrow_0": (0, 1)}
+    initial = 0
+
+    def transition(self, count, actions):
+        return (count + sum(actions)) % 5
+
+    def observation(self, count, agent):
+        return count if agent == "wide_0" else fasp.chance(0.8, count % 2, otherwise=1 - count % 2)
+
+    def measures(self, count):
+        return {"wide_0": count, "narrow_0": -(count**2)}
+
+
+def random_policies(game, seed):
+    generator = np.random.default_rng(seed)
+    sizes = zip(game.agents, game.observation_counts, game.action_counts)
+    return {agent: generator.dirichlet(np.ones(actions), rows) for agent, rows, actions in sizes}
+
+
+def random_game(seed, *, turns=None, observed=None, rewards="general", terminal=None, discount=0.8):
+    """A small two-agent game from arrays, and those arrays. None leaves a choice to the seed."""
+    generator = np.random.default_rng(seed)
+    size, counts = int(generator.integers(2, 5)), tuple(generator.integers(2, 4, 2).tolist())
+    turns, observed, terminal = (bool(generator.integers(2)) if flag is None else flag for flag in (turns, observed, terminal))
+    moves = (sum(counts) + 1,) if turns else counts
+    paid = generator.normal(size=(2, size, *moves))
+    arrays = {
+        "transitions": generator.dirichlet(np.full(size, 0.5), (size, *moves)),
+        "measures": {"player_0": paid[0], "player_1": {"general": paid[1], "shared": paid[0], "zero": -paid[0]}[rewards]},
+        "initial": generator.dirichlet(np.ones(size)),
+        "actions": counts,
+        "turns": generator.dirichlet(np.ones(3), size) if turns else None,
+        "joint_observations": None if observed else generator.dirichlet(np.full(4, 0.4), size).reshape(size, 2, 2),
+        "terminal": [size - 1] if terminal else None,
+        "discount": discount,
+    }
+    return fasp.from_arrays(**arrays), arrays
+
+
+def dense_chain(arrays, policies):
+    """Definitions 4 and 7 written out: the transition matrix, and each agent's expected reward."""
+    size, (first, second) = len(arrays["initial"]), policies.values()
+    seen = arrays["joint_observations"]
+    seen = np.einsum("sx,sy->sxy", np.eye(size), np.eye(size)) if seen is None else seen
+    if arrays["turns"] is None:
+        play = np.einsum("sxy,xa,yb->sab", seen, first, second).reshape(size, -1)
+    else:
+        own = (seen.sum(2) @ first, seen.sum(1) @ second, np.ones((size, 1)))
+        play = np.hstack([turn[:, None] * part for turn, part in zip(arrays["turns"].T, own)])
+    play[arrays["terminal"] or []] = 0
+    chain = np.einsum("sm,smt->st", play, arrays["transitions"].reshape(size, -1, size))
+    return chain, np.array([(play * paid.reshape(size, -1)).sum(1) for paid in arrays["measures"].values()])
+
+
+def assert_mean_fits(samples, expected):
+    samples = np.asarray(samples, float)
+    assert abs(samples.mean() - expected) <= 4.5 * samples.std() / np.sqrt(len(samples)) + 1e-5
+
+
+def assert_sample_fits(sampled, exact):
+    """Within 4.5 standard errors, where the 95% interval spans about 4."""
+    for agent, (low, high) in sampled.intervals.items():
+        assert abs(sampled.values[agent] - exact.values[agent]) <= 1.15 * (high - low) + 1e-4
+
+
+def assert_counts_fit(counts, probabilities):
+    possible = probabilities > 0
+    assert not counts[~possible].any()
+    if possible.sum() > 1:
+        assert stats.chisquare(counts[possible], probabilities[possible] * counts.sum()).pvalue > 1e-5
+
+
+def run_python(code, **options):
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
