@@ -106,7 +106,7 @@ def test_degenerate_matrices_have_no_duality_gap(seed, scale, noise):
     matrix = (matrix + noise * generator.normal(size=matrix.shape)) * scale
     if matrix.any():
         rows, columns = fasp.solve(matrix).policies.values()
-        assert (matrix @ columns).max() - (rows @ matrix).min() <= 1e-9 * abs(matrix).max()
+        assert (matrix @ columns).max() - (rows @ matrix).min() <= 1e-11 * abs(matrix).max()
 
 
 def test_a_matrix_fits_linprog():

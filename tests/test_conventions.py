@@ -314,7 +314,7 @@ def test_threads_change_nothing_and_survive_fork_and_spawn(tmp_path, monkeypatch
 def test_set_state_restores_an_episode_without_its_dice(name, view):
     env, other = view(name), view(name)
     env.reset(0)
-    env.step(1)
+    trace(env, 1)
     state = pickle.loads(pickle.dumps(env.env.get_state()))
     assert not any(array.dtype == np.uint64 for array in state.arrays.values())
     other.env.set_state(state, seed=1)

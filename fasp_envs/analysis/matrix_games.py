@@ -7,7 +7,6 @@ import numpy as np
 from fasp_envs.model.compiled import inline
 from fasp_envs.model.types import Array
 
-SMALLEST_PIVOT = 1e-11
 
 
 class Workspace(NamedTuple):
@@ -16,11 +15,14 @@ class Workspace(NamedTuple):
     columns: Array
     tableau: Array
     labels: Array  # of the tableau's rows, then of its columns
+    slack: float  # what counts as zero
 
 
-def workspace(rows: int, columns: int) -> Workspace:
-    tableau, labels = np.zeros((rows + 1, columns + 1)), np.zeros(rows + columns, np.int64)
-    return Workspace(np.zeros((rows, columns)), np.zeros(rows), np.zeros(columns), tableau, labels)
+def workspace(rows: int, columns: int, exact: bool = False) -> Workspace:
+    """An exact one holds Fractions, on which `minimax` runs as plain Python and never rounds."""
+    shapes = (rows, columns), rows, columns, (rows + 1, columns + 1)
+    payoffs, first, second, tableau = (np.zeros(shape, object if exact else float) for shape in shapes)
+    return Workspace(payoffs, first, second, tableau, np.zeros(rows + columns, np.int64), 0 if exact else 1e-14)
 
 
 @inline
@@ -42,7 +44,7 @@ def minimax(work: Workspace) -> tuple[float, float]:
         work.columns[column], highest = 0, max(highest, worst)
         if worst < ceiling:
             ceiling, best_column = worst, column
-    if ceiling - floor <= 1e-14 * (highest - lowest):
+    if ceiling - floor <= work.slack * (highest - lowest):
         work.rows[best_row] = work.columns[best_column] = 1
         return floor, ceiling
     _simplex(work, lowest, highest - lowest)
@@ -74,7 +76,7 @@ def _simplex(work: Workspace, lowest: float, spread: float) -> None:
         labels[place] = place
     for step in range(100 * (height + width)):
         entering = _entering(work, step > 10 * (height + width))
-        leaving = _leaving(tableau, entering) if entering >= 0 else -1
+        leaving = _leaving(tableau, entering, work.slack) if entering >= 0 else -1
         if leaving < 0:
             break
         _pivot(tableau, leaving, entering)
@@ -96,18 +98,18 @@ def _entering(work: Workspace, may_cycle: bool) -> int:
     chosen, best = -1, np.inf
     for column in range(width):
         rank = work.labels[height + column] if may_cycle else work.tableau[height, column]
-        if work.tableau[height, column] < -1e-14 and rank < best:
+        if work.tableau[height, column] < -work.slack and rank < best:
             chosen, best = column, rank
     return chosen
 
 
 @inline
-def _leaving(tableau: Array, entering: int) -> int:
+def _leaving(tableau: Array, entering: int, slack: float) -> int:
     """Harris's ratio test: of the rows that nearly tie, the one with the largest pivot."""
-    bound, chosen, largest = np.inf, -1, SMALLEST_PIVOT
+    bound, chosen, largest = np.inf, -1, 1000 * slack
     for row in range(len(tableau) - 1):
-        if tableau[row, entering] > SMALLEST_PIVOT:
-            bound = min(bound, (max(tableau[row, -1], 0.0) + 1e-14) / tableau[row, entering])
+        if tableau[row, entering] > largest:
+            bound = min(bound, (max(tableau[row, -1], 0) + slack) / tableau[row, entering])
     for row in range(len(tableau) - 1):
         if tableau[row, entering] > largest and tableau[row, -1] <= bound * tableau[row, entering]:
             chosen, largest = row, tableau[row, entering]

@@ -1,14 +1,15 @@
 """Optimal and minimax play in a decision process, by modified policy iteration."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fasp_envs.analysis.chains import PRECISION, Chain, Criterion, reached_from, sweep
 from fasp_envs.analysis.matrix_games import Workspace, minimax, workspace
 from fasp_envs.analysis.process import Process
-from fasp_envs.model.compiled import kernel
+from fasp_envs.model.compiled import inline, kernel
 from fasp_envs.model.errors import ConvergenceError
 from fasp_envs.model.types import Array
 
@@ -16,7 +17,7 @@ from fasp_envs.model.types import Array
 Stage = Callable[[Array, Array, Array], float]
 
 MOST_ROUNDS = 200_000
-ACCEPTED_GAP = 1e-9  # relative to the largest reward
+ACCEPTED_GAP = 1e-12  # of a matrix game, relative to the largest value
 SWEEPS_UP_TO = 0.999  # the discount above which one controller's policies are evaluated by linear solves
 
 
@@ -55,23 +56,27 @@ def _choose(starts: Array, groups: Array, signs: Array, margin: float, q: Array,
         values[state] = total
 
 
-@kernel
-def _play_matrices(layout: Array, work: Workspace, strategies: tuple[Array, Array], q: Array, values: Array, weights: Array) -> float:
-    gap, (height, width) = 0.0, layout.shape
-    for state in range(len(values)):
-        first = state * layout.size
-        for row in range(height):
-            for column in range(width):
-                work.payoffs[row, column] = q[np.uint64(first + layout[row, column])]
-        floor, ceiling = minimax(work)
-        values[state], gap = (floor + ceiling) / 2, max(gap, ceiling - floor)
-        for row in range(height):
-            strategies[0][state, row] = work.rows[row]
-            for column in range(width):
-                weights[np.uint64(first + layout[row, column])] = work.rows[row] * work.columns[column]
+@inline
+def _play_matrix(layout: Array, work: Workspace, q: Array, state: int, out: Any) -> None:
+    values, weights, gaps, rows, columns = out
+    height, width = layout.shape
+    for row in range(height):
         for column in range(width):
-            strategies[1][state, column] = work.columns[column]
-    return gap
+            work.payoffs[row, column] = q[np.uint64(layout[row, column])]
+    floor, ceiling = minimax(work)
+    values[state], gaps[state] = (floor + ceiling) / 2, ceiling - floor
+    for row in range(height):
+        rows[state, row] = work.rows[row]
+        for column in range(width):
+            weights[np.uint64(state * layout.size + layout[row, column])] = work.rows[row] * work.columns[column]
+    for column in range(width):
+        columns[state, column] = work.columns[column]
+
+
+@kernel
+def _play_matrices(layout: Array, work: Workspace, q: Array, out: Any) -> None:
+    for state in range(len(q)):
+        _play_matrix(layout, work, q[state], state, out)
 
 
 @kernel
@@ -104,8 +109,17 @@ def best_options(process: Process, signs: Array | None = None) -> Stage:
 
 def matrix_stage(layout: Array, strategies: tuple[Array, Array]) -> Stage:
     """Each state is a matrix game whose cells are these options. Both sides' strategies are written too."""
-    work = workspace(*layout.shape)
-    return lambda q, values, weights: _play_matrices(layout, work, strategies, q, values, weights)
+    work, exact = (workspace(len(layout), layout.shape[1], exact) for exact in (False, True))
+    gaps = np.zeros(len(strategies[0]))
+
+    def stage(q: Array, values: Array, weights: Array) -> float:
+        matrices, out = q.reshape(len(values), -1), (values, weights, gaps, *strategies)
+        _play_matrices(layout, work, matrices, out)
+        for state in np.flatnonzero(~(gaps <= ACCEPTED_GAP * abs(q).max())):  # rounding led the simplex astray
+            _play_matrix(layout, exact, np.array(list(map(Fraction, matrices[state]))), state, out)
+        return float(gaps.max())
+
+    return stage
 
 
 def option_values(process: Process, discount: float, values: Array) -> Array:
@@ -131,8 +145,6 @@ def iterate(process: Process, discount: float, stage: Stage) -> Plan:
         spread = high - low if discount < 1 else max(high, -low)
         goal = PRECISION * scale + 4e-15 * abs(improved).max() + 2 * gap
         if spread <= goal:
-            if not gap <= ACCEPTED_GAP * max(scale, abs(improved).max()):
-                break
             shift = (low + high) / 2 * discount / (1 - discount) if discount < 1 else 0.0
             return Plan((improved + shift) * ~process.terminal, weights.reshape(-1, process.width), spread + gap)
         values, improved = improved, values

@@ -64,7 +64,7 @@ class Words:
 
     def unexpected(self, wanted: str) -> ModelError:
         word = self.peek()
-        if "\0" in word:
+        if {"\0", "\ufffd"} & set(word):
             return self.error("this is not UTF-8 text; save the file as UTF-8")
         return self.error(f"expected {wanted}, but {f'found {word[:40]!r}' if word else 'the file ends'}")
 

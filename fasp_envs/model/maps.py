@@ -68,13 +68,13 @@ class RandomNumber:
     def matches(self, other: "RandomNumber") -> bool:
         """Equality by family and parameters, up to rounding."""
         mine, theirs = (self.shift, self.scale, *self.shapes), (other.shift, other.scale, *other.shapes)
-        same_family = self.family is other.family
+        same_family = _standard(self.family) is _standard(other.family)
         return same_family and all(math.isclose(a, b, abs_tol=1e-12) for a, b in zip(mine, theirs))
 
 
 def _standard(family: Any) -> Any:
-    """Freezing copies a family; scipy's own instance lets two equal distributions compare equal."""
-    shared = getattr(inspect.getmodule(type(family)), str(family.name), None)
+    """Freezing or pickling copies a family; scipy's own instance lets two equal distributions compare equal."""
+    shared = getattr(inspect.getmodule(type(family)), str(getattr(family, "name", "")), None)
     return shared if type(shared) is type(family) else family
 
 
