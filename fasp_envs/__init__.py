@@ -13,7 +13,13 @@ from fasp_envs.model.limits import limits
 
 if TYPE_CHECKING:
     from fasp_envs.analysis.equilibria import Solution, solve
-    from fasp_envs.analysis.evaluation import Evaluation, Occupancy, evaluate, full_state_transitions, occupancy
+    from fasp_envs.analysis.evaluation import (
+        Evaluation,
+        Occupancy,
+        evaluate,
+        full_state_transitions,
+        occupancy,
+    )
     from fasp_envs.analysis.exploitability import Exploitability, exploitability
     from fasp_envs.analysis.gradients import gradient
     from fasp_envs.analysis.optimisation import Optimum, optimise
@@ -31,7 +37,13 @@ if TYPE_CHECKING:
     from fasp_envs.model.family import AMAFASP, FASP, SMAFASP
     from fasp_envs.model.game import Game
     from fasp_envs.model.maps import StochasticFunction, StochasticMap, union
-    from fasp_envs.model.mechanisms import flatten, with_broken_actuator, with_events, with_nature, with_stale_observations
+    from fasp_envs.model.mechanisms import (
+        flatten,
+        with_broken_actuator,
+        with_events,
+        with_nature,
+        with_stale_observations,
+    )
     from fasp_envs.model.scenarios import general_sum, teams, zero_sum
     from fasp_envs.model.search import NATURE
     from fasp_envs.policies.files import load_policy
@@ -80,4 +92,65 @@ def __dir__() -> list[str]:
 for _id in ids():
     announce(_id)
 
-__all__ = ['AMAFASP', 'BestResponse', 'ConvergenceError', 'Distribution', 'DivergenceError', 'Evaluation', 'Exploitability', 'FASP', 'Game', 'ModelError', 'NATURE', 'Occupancy', 'Optimum', 'PolicyError', 'Requirement', 'SMAFASP', 'Solution', 'StochasticFunction', 'StochasticMap', 'TooLargeError', 'aec_env', 'batch_env', 'best_response', 'chance', 'check', 'controller', 'evaluate', 'exploitability', 'flatten', 'from_arrays', 'full_state_transitions', 'game', 'general_sum', 'gradient', 'gym_env', 'ids', 'independent', 'limits', 'load', 'load_policy', 'mixture', 'occupancy', 'optimise', 'parallel_env', 'policy', 'policy_table', 'register', 'repeated_game', 'save_policy', 'solve', 'teams', 'uniform', 'union', 'vector_env', 'weighted', 'with_broken_actuator', 'with_events', 'with_nature', 'with_stale_observations', 'zero_sum']
+__all__ = [
+    "AMAFASP",
+    "FASP",
+    "NATURE",
+    "SMAFASP",
+    "BestResponse",
+    "ConvergenceError",
+    "Distribution",
+    "DivergenceError",
+    "Evaluation",
+    "Exploitability",
+    "Game",
+    "ModelError",
+    "Occupancy",
+    "Optimum",
+    "PolicyError",
+    "Requirement",
+    "Solution",
+    "StochasticFunction",
+    "StochasticMap",
+    "TooLargeError",
+    "aec_env",
+    "batch_env",
+    "best_response",
+    "chance",
+    "check",
+    "controller",
+    "evaluate",
+    "exploitability",
+    "flatten",
+    "from_arrays",
+    "full_state_transitions",
+    "game",
+    "general_sum",
+    "gradient",
+    "gym_env",
+    "ids",
+    "independent",
+    "limits",
+    "load",
+    "load_policy",
+    "mixture",
+    "occupancy",
+    "optimise",
+    "parallel_env",
+    "policy",
+    "policy_table",
+    "register",
+    "repeated_game",
+    "save_policy",
+    "solve",
+    "teams",
+    "uniform",
+    "union",
+    "vector_env",
+    "weighted",
+    "with_broken_actuator",
+    "with_events",
+    "with_nature",
+    "with_stale_observations",
+    "zero_sum",
+]

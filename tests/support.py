@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,12 +65,17 @@ def random_game(seed, *, turns=None, observed=None, rewards="general", terminal=
     """A small two-agent game from arrays, and those arrays. None leaves a choice to the seed."""
     generator = np.random.default_rng(seed)
     size, counts = int(generator.integers(2, 5)), tuple(generator.integers(2, 4, 2).tolist())
-    turns, observed, terminal = (bool(generator.integers(2)) if flag is None else flag for flag in (turns, observed, terminal))
+    turns, observed, terminal = (
+        bool(generator.integers(2)) if flag is None else flag for flag in (turns, observed, terminal)
+    )
     moves = (sum(counts) + 1,) if turns else counts
     paid = generator.normal(size=(2, size, *moves))
     arrays = {
         "transitions": generator.dirichlet(np.full(size, 0.5), (size, *moves)),
-        "measures": {"player_0": paid[0], "player_1": {"general": paid[1], "shared": paid[0], "zero": -paid[0]}[rewards]},
+        "measures": {
+            "player_0": paid[0],
+            "player_1": {"general": paid[1], "shared": paid[0], "zero": -paid[0]}[rewards],
+        },
         "initial": generator.dirichlet(np.ones(size)),
         "actions": counts,
         "turns": generator.dirichlet(np.ones(3), size) if turns else None,
@@ -117,3 +123,10 @@ def run_python(code, **options):
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def peak_gigabytes(code):
+    if not Path("/proc/self/status").exists():
+        pytest.skip("this reads Linux's count of a process's memory")
+    status = run_python(f"{code}\nprint(open('/proc/self/status').read())")
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024**2

@@ -37,7 +37,9 @@ def test_discounted_and_finite_horizon_values(seed, discount):
 def test_exact_values_fit_simulation(seed, criterion):
     game, _ = random_game(seed, terminal=True if "discount" in criterion else None)
     policies = random_policies(game, seed)
-    assert_sample_fits(fasp.evaluate(game, policies, episodes=3000, **criterion), fasp.evaluate(game, policies, **criterion))
+    assert_sample_fits(
+        fasp.evaluate(game, policies, episodes=3000, **criterion), fasp.evaluate(game, policies, **criterion)
+    )
 
 
 def test_long_run_values_with_periods_and_several_classes():
@@ -56,7 +58,9 @@ def test_slowly_mixing_chains(size):
     walk[0, 0] = walk[-1, -1] = 0.5
     ruin = fasp.from_arrays(walk.tocsr(), np.ones(size), actions=1, initial=10, terminal=[0, size - 1], discount=1)
     assert value(ruin) == pytest.approx(10 * (size - 11), rel=1e-8)
-    assert value(fasp.from_arrays(walk.tocsr(), np.arange(size), actions=1), average=True) == pytest.approx((size - 1) / 2, rel=1e-8)
+    assert value(fasp.from_arrays(walk.tocsr(), np.arange(size), actions=1), average=True) == pytest.approx(
+        (size - 1) / 2, rel=1e-8
+    )
 
 
 def test_a_diverging_sum_raises():
@@ -71,7 +75,9 @@ def test_a_diverging_sum_raises():
 def test_occupancy_serves_any_measure():
     solved = fasp.occupancy("Boutilier", "optimal", discount=0.5)
     assert solved.states.sum() == pytest.approx(2)
-    assert solved.value(lambda state: state == "s4") == pytest.approx(0.5 / (1 - 0.125)) == solved.value({"reward": 0.1})
+    assert (
+        solved.value(lambda state: state == "s4") == pytest.approx(0.5 / (1 - 0.125)) == solved.value({"reward": 0.1})
+    )
     with pytest.raises(ValueError, match="unknown measure"):
         solved.value("goals")
 
@@ -80,21 +86,39 @@ def test_occupancy_serves_any_measure():
 def test_the_team_optimum_fits_quantecon(seed, discount):
     game, arrays = random_game(seed, turns=False, observed=True, rewards="shared", terminal=False, discount=discount)
     size = len(arrays["initial"])
-    expected = DiscreteDP(arrays["measures"]["player_0"].reshape(size, -1), arrays["transitions"].reshape(size, -1, size), discount).solve().v
+    expected = (
+        DiscreteDP(
+            arrays["measures"]["player_0"].reshape(size, -1),
+            arrays["transitions"].reshape(size, -1, size),
+            discount,
+        )
+        .solve()
+        .v
+    )
     solution = fasp.solve(game)
     assert np.asarray(solution.q).reshape(size, -1).max(1) == pytest.approx(expected, rel=1e-8)
-    assert value(game, solution.policies) == pytest.approx(arrays["initial"] @ expected, rel=1e-8) == solution.values["player_1"]
-    assert fasp.exploitability(game, "random").lower == pytest.approx(solution.values["player_0"] - value(game), rel=1e-7)
+    assert (
+        value(game, solution.policies)
+        == pytest.approx(arrays["initial"] @ expected, rel=1e-8)
+        == solution.values["player_1"]
+    )
+    assert fasp.exploitability(game, "random").lower == pytest.approx(
+        solution.values["player_0"] - value(game), rel=1e-7
+    )
 
 
 @given(seeds, st.sampled_from([0.5, 0.99, 1]))
 def test_random_zero_sum_equilibria_cannot_be_exploited(seed, discount):
-    game, _ = random_game(seed, observed=True, rewards="zero", terminal=True if discount == 1 else None, discount=discount)
+    game, _ = random_game(
+        seed, observed=True, rewards="zero", terminal=True if discount == 1 else None, discount=discount
+    )
     solution = fasp.solve(game)
     assert fasp.exploitability(game, solution.policies).upper < 1e-8
     assert value(game, solution.policies) == pytest.approx(solution.values["player_0"], abs=1e-8)
     worst = -fasp.best_response(game, "random", "player_1").value
-    assert fasp.exploitability(game, {"player_0": "random"}).lower == pytest.approx(solution.values["player_0"] - worst, abs=1e-8)
+    assert fasp.exploitability(game, {"player_0": "random"}).lower == pytest.approx(
+        solution.values["player_0"] - worst, abs=1e-8
+    )
 
 
 @settings(max_examples=300)
@@ -102,7 +126,9 @@ def test_random_zero_sum_equilibria_cannot_be_exploited(seed, discount):
 def test_degenerate_matrices_have_no_duality_gap(seed, scale, noise):
     generator = np.random.default_rng(seed)
     core = generator.integers(-2, 3, generator.integers(1, 6, 2))
-    matrix = core[generator.integers(len(core), size=generator.integers(1, 9))][:, generator.integers(core.shape[1], size=generator.integers(1, 9))]
+    matrix = core[generator.integers(len(core), size=generator.integers(1, 9))][
+        :, generator.integers(core.shape[1], size=generator.integers(1, 9))
+    ]
     matrix = (matrix + noise * generator.normal(size=matrix.shape)) * scale
     if matrix.any():
         rows, columns = fasp.solve(matrix).policies.values()
@@ -111,8 +137,12 @@ def test_degenerate_matrices_have_no_duality_gap(seed, scale, noise):
 
 def test_a_matrix_fits_linprog():
     matrix = np.random.default_rng(0).uniform(1, 2, (30, 40))
-    assert fasp.solve(matrix).values["player_0"] == pytest.approx(-1 / optimize.linprog(-np.ones(40), matrix, np.ones(30)).fun)
-    assert fasp.solve(np.zeros((2, 3))).values["player_0"] == 0 and fasp.solve([[7, 7], [7, 7]]).values["player_1"] == -7
+    assert fasp.solve(matrix).values["player_0"] == pytest.approx(
+        -1 / optimize.linprog(-np.ones(40), matrix, np.ones(30)).fun
+    )
+    assert (
+        fasp.solve(np.zeros((2, 3))).values["player_0"] == 0 and fasp.solve([[7, 7], [7, 7]]).values["player_1"] == -7
+    )
 
 
 def test_without_a_discount_stalling_can_beat_a_loss():
@@ -124,13 +154,22 @@ def test_without_a_discount_stalling_can_beat_a_loss():
 
 
 def test_states_that_look_and_act_alike_are_fully_observed():
-    game = fasp.from_arrays(np.full((2, 2, 2, 2), 0.5), np.tile(np.eye(2), (2, 1, 1)), observations=[[0, 1], [[0.5, 0.5]] * 2], discount=0.5)
+    game = fasp.from_arrays(
+        np.full((2, 2, 2, 2), 0.5),
+        np.tile(np.eye(2), (2, 1, 1)),
+        observations=[[0, 1], [[0.5, 0.5]] * 2],
+        discount=0.5,
+    )
     assert value(game, "optimal") == pytest.approx(2)
     with pytest.raises(ValueError, match="neither one shared reward nor two zero-sum sides"):
         fasp.solve(random_game(0, observed=True)[0])
 
 
-@given(seeds, st.sampled_from([{}, {"horizon": 4}, {"average": True}, {"discount": 1}]), st.sampled_from(["probabilities", "logits"]))
+@given(
+    seeds,
+    st.sampled_from([{}, {"horizon": 4}, {"average": True}, {"discount": 1}]),
+    st.sampled_from(["probabilities", "logits"]),
+)
 def test_gradients_fit_finite_differences(seed, criterion, by):
     game, _ = random_game(seed, terminal=True if "discount" in criterion else None)
     policies = {agent: 0.9 * table + 0.1 / table.shape[1] for agent, table in random_policies(game, seed).items()}
@@ -140,14 +179,18 @@ def test_gradients_fit_finite_differences(seed, criterion, by):
         values = []
         for step in (1e-6, -1e-6):
             moved = policies[agent] * np.exp(step * direction) if by == "logits" else policies[agent] + step * direction
-            values.append(fasp.evaluate(game, policies | {agent: moved / moved.sum(1, keepdims=True)}, **criterion).values[agent])
+            values.append(
+                fasp.evaluate(game, policies | {agent: moved / moved.sum(1, keepdims=True)}, **criterion).values[agent]
+            )
         assert (slopes * direction).sum() == pytest.approx((values[0] - values[1]) / 2e-6, rel=1e-4, abs=1e-5)
 
 
 def test_a_long_run_gradient_sees_the_choice_of_class():
     moves = np.zeros((3, 2, 3))
     moves[0, 0, 1] = moves[0, 1, 2] = moves[1, :, 1] = moves[2, :, 2] = 1
-    assert fasp.gradient(fasp.from_arrays(moves, [0, 2, 7]), "random", average=True)["player_0"][0] == pytest.approx([2, 7])
+    assert fasp.gradient(fasp.from_arrays(moves, [0, 2, 7]), "random", average=True)["player_0"][0] == pytest.approx(
+        [2, 7]
+    )
 
 
 def test_the_short_corridor():
@@ -157,7 +200,11 @@ def test_the_short_corridor():
 
 
 def test_restarts_find_a_teams_better_optimum():
-    assert fasp.optimise("Climbing", restarts=1, horizon=1).value < 11 == pytest.approx(fasp.optimise("Climbing", restarts=40, horizon=1).value)
+    assert (
+        fasp.optimise("Climbing", restarts=1, horizon=1).value
+        < 11
+        == pytest.approx(fasp.optimise("Climbing", restarts=40, horizon=1).value)
+    )
 
 
 @settings(max_examples=10)
@@ -193,7 +240,13 @@ def test_no_deviation_beats_the_upper_bound(seed, against_mixture):
     assert value(game, others | {"player_0": found.policy}) == pytest.approx(found.value, abs=1e-9)
     deviations = [np.eye(actions)[list(choice)] for choice in itertools.product(range(actions), repeat=2)]
     for choice in generator.integers(actions, size=(10, 2, 2)):
-        deviations.append(fasp.controller(lambda memory, seen, choice=choice: np.eye(actions)[choice[memory, seen]], lambda memory, seen, action: seen, 0))
+        deviations.append(
+            fasp.controller(
+                lambda memory, seen, choice=choice: np.eye(actions)[choice[memory, seen]],
+                lambda memory, seen, action: seen,
+                0,
+            )
+        )
     assert max(value(game, others | {"player_0": policy}) for policy in deviations) <= found.upper + 1e-9
     assert found.value <= found.upper and found.exact == (found.value == found.upper)
 
@@ -231,7 +284,9 @@ def test_a_tree_is_searched_over_histories_and_not_last_observations():
             return state[0] == 2
 
     found = fasp.best_response(Recall(), {}, "player_0")
-    assert found.exact and found.value == value(Recall(), found.policy) == value(Recall(), found.policy, episodes=50) == 1
+    assert (
+        found.exact and found.value == value(Recall(), found.policy) == value(Recall(), found.policy, episodes=50) == 1
+    )
     assert fasp.optimise(Recall()).value == pytest.approx(0.5)
 
 
@@ -257,5 +312,8 @@ def test_controllers_and_mixtures_fit_simulation(seed):
             fasp.uniform([0, 1]),
         )
 
-    policies = {"player_0": switching("player_0"), "player_1": fasp.mixture([switching("player_1"), "random"], [3, 1])}
+    policies = {
+        "player_0": switching("player_0"),
+        "player_1": fasp.mixture([switching("player_1"), "random"], [3, 1]),
+    }
     assert_sample_fits(fasp.evaluate(game, policies, episodes=3000), fasp.evaluate(game, policies))

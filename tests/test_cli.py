@@ -34,7 +34,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_list_and_solve(run):
     assert {row["id"] for row in run("list", "--json")} >= set(IDS) and "KuhnPoker" in run("list")
-    assert run("solve", "Climbing", "-o", "discount=0.5", "--out", "best.npz", "--json")["values"]["player_0"] == pytest.approx(22)
+    assert run("solve", "Climbing", "-o", "discount=0.5", "--out", "best.npz", "--json")["values"][
+        "player_0"
+    ] == pytest.approx(22)
     assert "0 (exact)" in run("grade", "Climbing", "best.npz", "-o", "discount=0.5")
     assert "Approximate" in run("solve", "NavigationCorridor")
 
@@ -74,16 +76,26 @@ def test_grading_a_whole_class(run):
     Path("essay.npz").write_text("no policy here")
     train("ppo", game, steps=1).save("net.npz")
     files = "=best.npz", "[bold]blue.npz", "other.npz", "essay.npz", "net.sb3.zip", "net.npz"
-    best, blue, other, essay, archive, net = csv.DictReader(io.StringIO(run("grade", "SyncSoccer", *files, "--csv", code=1)))
+    best, blue, other, essay, archive, net = csv.DictReader(
+        io.StringIO(run("grade", "SyncSoccer", *files, "--csv", code=1))
+    )
     assert best["policy"] == "'=best.npz" and float(best["exploitability"]) < 1e-8 and best["agents"] == "red_0 blue_0"
     assert blue["agents"] == "blue_0" and float(blue["exploitability"]) == pytest.approx(0.858076789581)
-    assert "saved for fasp/KuhnPoker-v0" in other["error"] and "not a fasp-policy" in essay["error"] and "--trust" in archive["error"]
-    assert run("grade", "SyncSoccer", "net.sb3.zip", "--trust", "--json")[0]["exploitability"] == pytest.approx(float(net["exploitability"]))
+    assert (
+        "saved for fasp/KuhnPoker-v0" in other["error"]
+        and "not a fasp-policy" in essay["error"]
+        and "--trust" in archive["error"]
+    )
+    assert run("grade", "SyncSoccer", "net.sb3.zip", "--trust", "--json")[0]["exploitability"] == pytest.approx(
+        float(net["exploitability"])
+    )
     assert "[bold]blue.npz" in run("grade", "SyncSoccer", "[bold]blue.npz")
 
 
 def test_bounds_and_samples_are_labelled(run):
-    assert "(bounds)" in run("grade", "ShortCorridor", "random") and "(sampled, 95%)" in run("grade", "NavigationRoom", "optimal")
+    assert "(bounds)" in run("grade", "ShortCorridor", "random") and "(sampled, 95%)" in run(
+        "grade", "NavigationRoom", "optimal"
+    )
 
 
 def test_a_users_own_game(run):
@@ -92,15 +104,22 @@ def test_a_users_own_game(run):
 
 
 def test_training_saves_a_plain_file_and_never_replaces_an_earlier_run(run):
-    first, second = (run("train", "ppo", "KuhnPoker", "--steps", "2000", "--set", "learning_rate=0.001", "--json") for _ in range(2))
+    first, second = (
+        run("train", "ppo", "KuhnPoker", "--steps", "2000", "--set", "learning_rate=0.001", "--json") for _ in range(2)
+    )
     assert first["files"] != second["files"] and first["exploitability"] == second["exploitability"]
     assert fasp.load_policy(first["files"][0]).about["settings"]["learning_rate"] == 0.001
-    assert run("train", "minimax-q", "SyncSoccer", "--steps", "5000", "--seat", "blue_0", "--json")["agents"] == ["blue_0"]
+    assert run("train", "minimax-q", "SyncSoccer", "--steps", "5000", "--seat", "blue_0", "--json")["agents"] == [
+        "blue_0"
+    ]
 
 
 def test_demo(run):
     result = run("demo", "--steps", "20000", "--json")
-    assert result["exploitability"]["Random play"] == pytest.approx(0.858076789581) and result["exploitability"]["The equilibrium"] < 1e-8
+    assert (
+        result["exploitability"]["Random play"] == pytest.approx(0.858076789581)
+        and result["exploitability"]["The equilibrium"] < 1e-8
+    )
     with Image.open(result["gif"]) as gif:
         assert gif.n_frames > 20
 
@@ -111,14 +130,32 @@ def test_play_watches_any_game(run, name):
 
 
 def test_play_from_the_keyboard_and_to_a_gif(run):
-    shown = run("play", "SyncSoccer", "blue_0=random", "--keyboard", "red_0", "-o", "kickoff=fixed", "--seed", "1", "--gif", "mine.gif", keys="w?aq")
+    shown = run(
+        "play",
+        "SyncSoccer",
+        "blue_0=random",
+        "--keyboard",
+        "red_0",
+        "-o",
+        "kickoff=fixed",
+        "--seed",
+        "1",
+        "--gif",
+        "mine.gif",
+        keys="w?aq",
+    )
     assert shown.count("You are red_0") == 4 and Path("mine.gif").read_bytes().startswith(b"GIF")
-    assert "KuhnPoker" not in run("play", "KuhnPoker", "--keyboard", "player_0", keys="q")  # the other card stays hidden
+    assert "KuhnPoker" not in run(
+        "play", "KuhnPoker", "--keyboard", "player_0", keys="q"
+    )  # the other card stays hidden
 
 
 def test_littmans_pattern(run):
     table = run("reproduce", "littman", "--seeds", "1", "--json")["tables"][0]
-    wins = {row[0]: dict(zip(table["columns"][1:], (float(cell.split()[0].replace("none", "nan")) for cell in row[1:]))) for row in table["rows"]}
+    wins = {
+        row[0]: dict(zip(table["columns"][1:], (float(cell.split()[0].replace("none", "nan")) for cell in row[1:])))
+        for row in table["rows"]
+    }
     assert all(wins["Random"][champion] > 97 for champion in ("MR", "MM", "QR", "QQ"))
     assert all(wins["Own challenger"][champion] > 20 for champion in ("MR", "MM"))
     assert all(wins["Exact best response"][champion] < 1 for champion in ("QR", "QQ"))
@@ -128,7 +165,9 @@ def test_littmans_pattern(run):
 @pytest.mark.parametrize("name", ["abap", "conventions", "roles"])
 def test_an_experiment_writes_its_page(run, name):
     page, *figures = run("reproduce", name, "--seeds", "1", "--json")["files"]
-    assert "| --- |" in Path(page).read_text() and all(Path(figure).name in Path(page).read_text() for figure in figures)
+    assert "| --- |" in Path(page).read_text() and all(
+        Path(figure).name in Path(page).read_text() for figure in figures
+    )
 
 
 def test_without_the_extra_training_says_what_to_install(run, monkeypatch):
@@ -143,6 +182,8 @@ def test_a_read_only_install_works(tmp_path):
     for folder in [path.parent for path in tmp_path.rglob("__init__.py")]:
         (folder / "__pycache__").touch()  # unlike a permission, this also stops root
     code = "import fasp_envs as f; e = f.gym_env('ShortCorridor'); e.reset(); print(f.__file__, e.step(0)[1])"
-    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | dict.fromkeys(("HOME", "XDG_CACHE_HOME"), os.devnull)
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | dict.fromkeys(
+        ("HOME", "XDG_CACHE_HOME"), os.devnull
+    )
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.stdout == f"{tmp_path / 'fasp_envs' / '__init__.py'} -1.0\n", result.stderr

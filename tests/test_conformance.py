@@ -4,7 +4,15 @@ import gymnasium as gym
 import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env
-from pettingzoo.test import api_test, max_cycles_test, parallel_api_test, parallel_seed_test, render_test, seed_test, state_test
+from pettingzoo.test import (
+    api_test,
+    max_cycles_test,
+    parallel_api_test,
+    parallel_seed_test,
+    render_test,
+    seed_test,
+    state_test,
+)
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 from support import Uneven, every_id
 
@@ -12,7 +20,10 @@ import fasp_envs as fasp
 
 MODES = ["features", "index", "masked"]
 # api_test prefers plain arrays with several entries, which only the default mode gives.
-OTHER_MODES = pytest.mark.filterwarnings("ignore:Observation (is not a NumPy array|space for each agent probably|is a single number|numpy array is all zeros)")
+OTHER_MODES = pytest.mark.filterwarnings(
+    "ignore:Observation (is not a NumPy array|space for each agent probably|"
+    "is a single number|numpy array is all zeros)"
+)
 has_registry = pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="PettingZoo has a registry from 1.27")
 
 
@@ -80,12 +91,19 @@ def test_gymnasium_and_sb3(name):
             check_for_sb3(env)
 
 
-@pytest.mark.filterwarnings("ignore:Agents have different", "ignore:Observations are different shapes", "ignore:Observations have different number")
+@pytest.mark.filterwarnings(
+    "ignore:Agents have different",
+    "ignore:Observations are different shapes",
+    "ignore:Observations have different number",
+)
 def test_a_users_own_id():
     fasp.register("tests/Uneven-v0", Uneven, discount=0.5)
     assert "tests/Uneven-v0" in fasp.ids() and fasp.game("tests/Uneven-v0").discount == 0.5
     check_env(gym.make("tests/Uneven-v0", seat="narrow_0").unwrapped)
-    api_test(pettingzoo.make("aec", "tests/Uneven-v0") if hasattr(pettingzoo, "make") else fasp.aec_env("tests/Uneven-v0"), 50)
+    api_test(
+        pettingzoo.make("aec", "tests/Uneven-v0") if hasattr(pettingzoo, "make") else fasp.aec_env("tests/Uneven-v0"),
+        50,
+    )
     assert gym.make_vec("tests/Uneven-v0", 3, discount=0.7).unwrapped.game.discount == 0.7
 
 

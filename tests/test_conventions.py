@@ -8,7 +8,16 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
-from support import Relay, Uneven, assert_counts_fit, assert_mean_fits, assert_sample_fits, every_id, random_policies, run_python
+from support import (
+    Relay,
+    Uneven,
+    assert_counts_fit,
+    assert_mean_fits,
+    assert_sample_fits,
+    every_id,
+    random_policies,
+    run_python,
+)
 from views import AEC, VIEWS, Batch, Parallel, Shared, Single, every_view, same, trace
 
 import fasp_envs as fasp
@@ -91,7 +100,15 @@ def test_errors_name_the_agent_and_the_cause():
 
 @every_view
 @pytest.mark.parametrize(
-    "options", [{"max_cycles": 0}, {"max_cycles": 2.5}, {"observations": "pixels"}, {"render_mode": "film"}, {"details": "yes"}, {"colour": 1}]
+    "options",
+    [
+        {"max_cycles": 0},
+        {"max_cycles": 2.5},
+        {"observations": "pixels"},
+        {"render_mode": "film"},
+        {"details": "yes"},
+        {"colour": 1},
+    ],
 )
 def test_bad_view_options(view, options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -147,7 +164,10 @@ class Countdown(fasp.SMAFASP):
 
 
 @every_view
-@pytest.mark.parametrize(("length", "limit", "flags"), [(3, 5, (True, False)), (5, 3, (False, True)), (3, 3, (True, True)), (3, None, (True, False))])
+@pytest.mark.parametrize(
+    ("length", "limit", "flags"),
+    [(3, 5, (True, False)), (5, 3, (False, True)), (3, 3, (True, True)), (3, None, (True, False))],
+)
 def test_flags_for_a_goal_a_time_out_and_both(view, length, limit, flags):
     env = view(Countdown(length=length), max_cycles=limit)
     env.reset()
@@ -159,7 +179,12 @@ def test_flags_for_a_goal_a_time_out_and_both(view, length, limit, flags):
 def test_max_cycles_counts_agents_turns_and_not_natures(view):
     env = view(Relay(script="anabnnbnaa"), max_cycles=2)
     env.reset()
-    assert [env.step(0)[:3] for _ in range(4)] == [(11, False, False), (100, False, False), (111000, False, False), (11000000, False, True)]
+    assert [env.step(0)[:3] for _ in range(4)] == [
+        (11, False, False),
+        (100, False, False),
+        (111000, False, False),
+        (11000000, False, True),
+    ]
 
 
 @every_view
@@ -185,7 +210,10 @@ def test_last_agrees_with_rewards_when_an_agent_moves_twice():
 
 
 @pytest.mark.parametrize("opponent", ["random", fasp.mixture(["random", "random"])])
-@pytest.mark.parametrize(("script", "steps"), [("bnab", [(1111, 4)]), ("bb", [(11, 2)]), ("n", [(1, 1)]), ("abnba", [(1111, 4), (10000, 1)])])
+@pytest.mark.parametrize(
+    ("script", "steps"),
+    [("bnab", [(1111, 4)]), ("bb", [(11, 2)]), ("n", [(1, 1)]), ("abnba", [(1111, 4), (10000, 1)])],
+)
 def test_the_gymnasium_view_keeps_an_opponents_first_and_last_moves(opponent, script, steps):
     env = fasp.gym_env(Relay(script=script), seat="a", others=opponent)
     assert env.reset()[1] == {"elapsed": 0}
@@ -210,7 +238,9 @@ def test_only_the_movers_action_counts(name):
         result = full.step(dict(zip(full.agents, pair)))
         assert same(result, bare.step({bare.agents[mover]: pair[mover]}))
         infos = result[4]
-        assert infos["blue_0"]["actions"].tolist() == [action if seat == mover else -1 for seat, action in enumerate(pair)]
+        assert infos["blue_0"]["actions"].tolist() == [
+            action if seat == mover else -1 for seat, action in enumerate(pair)
+        ]
         assert infos["red_0"]["measures"][:2] @ [1, -1] == result[1]["red_0"]
 
 
@@ -225,7 +255,9 @@ def test_the_aec_view_hides_an_earlier_choice():
 
 
 def test_seats():
-    assert gym.make("fasp/Climbing-v0").action_space.n == 9 and gym.make("fasp/SyncSoccer-v0").unwrapped.seats == ("red_0",)
+    assert gym.make("fasp/Climbing-v0").action_space.n == 9 and gym.make("fasp/SyncSoccer-v0").unwrapped.seats == (
+        "red_0",
+    )
     env = gym.make("fasp/Climbing-v0")
     env.reset()
     assert env.step(1 * 3 + 2)[1] == 6  # the last agent is fastest
@@ -342,7 +374,10 @@ def test_sampled_returns_fit_the_exact_model(name):
     game = fasp.game(name)
     if game.is_listable and name != "fasp/TeamSoccer-v0":
         policies = random_policies(game, 0)
-        assert_sample_fits(fasp.evaluate(game, policies, episodes=4000, horizon=30), fasp.evaluate(game, policies, horizon=30))
+        assert_sample_fits(
+            fasp.evaluate(game, policies, episodes=4000, horizon=30),
+            fasp.evaluate(game, policies, horizon=30),
+        )
     else:
         assert not fasp.evaluate(game, "random", horizon=5).exact
 
@@ -389,7 +424,9 @@ def test_no_kept_transition_crosses_a_reset(mode, name):
         if mode is AutoresetMode.SAME_STEP and ended.any():
             assert np.array_equal(info["_final_obs"], ended)
             reached[ended] = info["final_obs"][ended]
-        assert possible[seen, actions, reached][~restarting].all() and not (rewards[restarting].any() or ended[restarting].any())
+        assert possible[seen, actions, reached][~restarting].all() and not (
+            rewards[restarting].any() or ended[restarting].any()
+        )
         if mode is AutoresetMode.DISABLED and ended.any():
             with pytest.raises(RuntimeError, match="reset_mask"):
                 env.step(actions)
@@ -401,7 +438,9 @@ def test_no_kept_transition_crosses_a_reset(mode, name):
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
-@pytest.mark.parametrize("name", ["fasp/StaleSoccer-v0", "fasp/KuhnPoker-v0", "fasp/TeamSoccer-v0", "fasp/NavigationRoom-v0"])
+@pytest.mark.parametrize(
+    "name", ["fasp/StaleSoccer-v0", "fasp/KuhnPoker-v0", "fasp/TeamSoccer-v0", "fasp/NavigationRoom-v0"]
+)
 def test_the_native_vector_equals_gymnasiums_loop(name, mode):
     native = gym.make_vec(name, 4, autoreset_mode=mode, max_episode_steps=7)
     looped = gym.make_vec(name, 4, "sync", {"autoreset_mode": mode}, max_episode_steps=7)
@@ -422,7 +461,11 @@ def test_frames_are_drawn_without_a_display(name, capsys):
             trace(env, seed, seed)
         frame = frames.env.render()
         assert frame.dtype == np.uint8 and frame.shape[2] == 3 and frame.std() > 10
-        states.add(frames.env.get_state().labels[0]), pictures.add(frame.tobytes()), words.add(texts.env.render())
+        (
+            states.add(frames.env.get_state().labels[0]),
+            pictures.add(frame.tobytes()),
+            words.add(texts.env.render()),
+        )
     assert (len(pictures) > 1) == (len(words) > 1) == (len(states) > 1)
     Parallel(name, render_mode="human").reset(5)
     assert capsys.readouterr().out

@@ -12,7 +12,18 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from support import seeds
 
 import fasp_envs as fasp
-from fasp_agents import ABAP, BAP, AdaptiveLearning, AdaptivePlay, FictitiousPlay, InterpolatedQ, Lookahead, SoftAggregationQ, StrategicGame, Team
+from fasp_agents import (
+    ABAP,
+    BAP,
+    AdaptiveLearning,
+    AdaptivePlay,
+    FictitiousPlay,
+    InterpolatedQ,
+    Lookahead,
+    SoftAggregationQ,
+    StrategicGame,
+    Team,
+)
 from fasp_agents.coordination.history import TIME, History
 from fasp_agents.experiments import bap, robots
 from fasp_agents.sb3 import make_vec_env, train
@@ -27,7 +38,10 @@ def pair(values=MATCHING, game="Coordination", kind=BAP, **options):
 
 def test_strategic_game_tools():
     game = StrategicGame(CLIMBING)
-    assert game.nash_equilibria() == game.strict_equilibria() == [(0, 0), (1, 1)] and game.pareto_optimal_equilibria() == [(0, 0)]
+    assert game.nash_equilibria() == game.strict_equilibria() == [
+        (0, 0),
+        (1, 1),
+    ] and game.pareto_optimal_equilibria() == [(0, 0)]
     assert game.best_responses(0, [2]) == [1] and game.best_responses(1, [[1 / 3] * 3]) == [2]
     assert game.best_response_graph()[2, 2] == [(1, 2)] and game.is_weakly_acyclic()
     pennies = StrategicGame(np.eye(2), -np.eye(2))
@@ -88,7 +102,9 @@ def test_the_neighbour_search_agrees_with_brute_force(seed, norm, dimensions, le
         for row in rows:
             gaps = abs(points[:time, row] - both[row])
             lengths = gaps.max(1, initial=0) if power == math.inf else (gaps**power).sum(1)
-            assert list(history.forest.plays[slots[row, : found[row]], TIME] - 1) == list(np.lexsort((-np.arange(time), lengths))[:7])
+            assert list(history.forest.plays[slots[row, : found[row]], TIME] - 1) == list(
+                np.lexsort((-np.arange(time), lengths))[:7]
+            )
         history.add(rows, both, rows)
 
 
@@ -97,13 +113,20 @@ def test_a_bounded_history_stays_flat_and_keeps_rare_places():
     for step in range(20_000):
         history.add(row, generator.random((1, 2)) + 10 * (step < 20), row)
         sizes.append(history.forest.points.nbytes)
-    assert len(history) == 200 and (history.contents()[0] > 10).all(1).sum() == 20 and max(sizes[10_000:]) <= 1.5 * max(sizes[:10_000])
+    assert (
+        len(history) == 200
+        and (history.contents()[0] > 10).all(1).sum() == 20
+        and max(sizes[10_000:]) <= 1.5 * max(sizes[:10_000])
+    )
 
 
 @pytest.mark.parametrize("name", robots.ROOMS.values())
 def test_abap_nears_the_grid_optimum(name):
     game, solution = fasp.game(name), fasp.solve(name)
-    values = [robots.discounted(game, robots.abap_team(game, [solution] * 2, seed, None)[0], 100, seed)[-1] for seed in range(30)]
+    values = [
+        robots.discounted(game, robots.abap_team(game, [solution] * 2, seed, None)[0], 100, seed)[-1]
+        for seed in range(30)
+    ]
     assert np.median(values) >= 0.95 * robots.discounted(game, solution.policies, 2000, 0)[-1]
 
 
@@ -117,7 +140,12 @@ def test_abap_on_81_aggregates_reaches_the_papers_figures(name, paper):
 def test_abaps_options():
     game = fasp.game("NavigationCorridor")
     learner = InterpolatedQ(game, seed=0).learn(100_000)
-    for options in ({"norm": math.inf}, {"embed": learner.memberships}, {"capacity": 100}, {"exploration": 0.5}):
+    for options in (
+        {"norm": math.inf},
+        {"embed": learner.memberships},
+        {"capacity": 100},
+        {"exploration": 0.5},
+    ):
         team = Team(pair(learner, game, ABAP, tolerance=0.2, **options))
         team.practise(400, seed=0, off_strategy="norm" in options)
         assert len(team.members["robot_0"].history) <= options.get("capacity", 400)
@@ -131,10 +159,16 @@ def test_with_an_aggregate_for_each_state_values_are_exact(learner):
     assert learned(np.arange(6)) == pytest.approx(np.asarray(fasp.solve(game).q), abs=0.05)
 
 
-@pytest.mark.parametrize(("name", "steps", "share"), [("Climbing", 3000, 0.999), ("Boutilier", 5000, 0.999), ("NavigationCorridor", 20_000, 0.7)])
+@pytest.mark.parametrize(
+    ("name", "steps", "share"),
+    [("Climbing", 3000, 0.999), ("Boutilier", 5000, 0.999), ("NavigationCorridor", 20_000, 0.7)],
+)
 def test_learning_and_coordinating_at_once(name, steps, share):
     policies = AdaptiveLearning(name, seed=0).learn(steps).policies
-    assert fasp.evaluate(name, policies, episodes=50).values[fasp.game(name).agents[0]] > share * fasp.solve(name).values[fasp.game(name).agents[0]]
+    assert (
+        fasp.evaluate(name, policies, episodes=50).values[fasp.game(name).agents[0]]
+        > share * fasp.solve(name).values[fasp.game(name).agents[0]]
+    )
 
 
 def test_the_aec_loop():
@@ -150,7 +184,13 @@ def test_the_aec_loop():
 
 
 @pytest.mark.parametrize("observations", ["features", "index", "masked"])
-@pytest.mark.parametrize("make", [lambda **options: gym.make("fasp/Boutilier-v0", **options), lambda **options: make_vec_env("Boutilier", 4, **options)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **options: gym.make("fasp/Boutilier-v0", **options),
+        lambda **options: make_vec_env("Boutilier", 4, **options),
+    ],
+)
 @pytest.mark.filterwarnings("ignore:Evaluation environment is not wrapped")
 def test_a_team_is_one_policy_in_sb3s_loop(make, observations):
     team = Team(pair(fasp.solve("Boutilier"), "Boutilier"))
@@ -166,7 +206,9 @@ def test_a_wrapper_adapts_as_others_with_a_history_for_each_row():
     env.reset(seed=0)
     for _ in range(60):
         rewards = env.step(np.arange(6) % 2)[1]
-    assert (rewards == 10).all() and partner.predict(np.tile(fasp.game("Coordination").features("player_1"), (6, 1)))[0].tolist() == [0, 1] * 3
+    assert (rewards == 10).all() and partner.predict(np.tile(fasp.game("Coordination").features("player_1"), (6, 1)))[
+        0
+    ].tolist() == [0, 1] * 3
 
 
 def test_an_attached_vector_environment_skips_resets():
@@ -215,7 +257,13 @@ class Doors(pettingzoo.ParallelEnv):
     def step(self, actions):
         reward = float(len(set(actions.values())) == 1 and actions["x"] != self.locked)
         self.locked = self.locked % 3 + 1
-        return {agent: {"locked": self.locked} for agent in self.agents}, dict.fromkeys(self.agents, reward), {}, {}, {}
+        return (
+            {agent: {"locked": self.locked} for agent in self.agents},
+            dict.fromkeys(self.agents, reward),
+            {},
+            {},
+            {},
+        )
 
 
 @pytest.mark.parametrize("kind", [BAP, ABAP])
@@ -244,7 +292,11 @@ def test_saving_keeps_conventions_settings_and_dice(tmp_path):
     twins = ABAP.load(path, q, game, embed=np.sqrt), pickle.loads(pickle.dumps(agent)), copy.deepcopy(agent)
     expected = agent.predict(probes)[0]
     assert all(np.array_equal(twin.predict(probes)[0], expected) for twin in twins)
-    for load, message in ((lambda: ABAP.load(path, q, game), "embed was a function"), (lambda: BAP.load(path, q, game), "saved by ABAP"), (lambda: ABAP.load(path, q, "NavigationRoom", embed=np.sqrt), "saved for")):
+    for load, message in (
+        (lambda: ABAP.load(path, q, game), "embed was a function"),
+        (lambda: BAP.load(path, q, game), "saved by ABAP"),
+        (lambda: ABAP.load(path, q, "NavigationRoom", embed=np.sqrt), "saved for"),
+    ):
         with pytest.raises(fasp.PolicyError, match=message):
             load()
 

@@ -31,12 +31,22 @@ def two_tigers():
     """Nair and others' decentralised tiger problem, from its definition."""
     lines = ["agents: 2", "discount: 1", "values: reward", "states: left right", "start:", "uniform"]
     lines += ["actions:", *["listen left right"] * 2, "observations:", *["left right"] * 2]
-    lines += ["T: * : uniform", "T: listen listen :", "identity", "O: * : uniform", "R: * : * : * : * : -100", "R: listen listen : * : * : * : -2"]
+    lines += [
+        "T: * : uniform",
+        "T: listen listen :",
+        "identity",
+        "O: * : uniform",
+        "R: * : * : * : * : -100",
+        "R: listen listen : * : * : * : -2",
+    ]
     for tiger, safe in (("left", "right"), ("right", "left")):
         heard = {tiger: 0.85, safe: 0.15}
         lines += [f"O: listen listen : {tiger} : {a} {b} : {heard[a] * heard[b]}" for a in heard for b in heard]
         for door, both, one in ((tiger, -50, -101), (safe, 20, 9)):
-            lines += [f"R: {pair} : {tiger} : * : * : {paid}" for pair, paid in ((f"{door} {door}", both), (f"{door} listen", one), (f"listen {door}", one))]
+            lines += [
+                f"R: {pair} : {tiger} : * : * : {paid}"
+                for pair, paid in ((f"{door} {door}", both), (f"{door} listen", one), (f"listen {door}", one))
+            ]
     return "\n".join(lines)
 
 
@@ -74,7 +84,9 @@ def test_the_optimal_three_step_controller_for_two_tigers(load):
     controller = fasp.controller(act, lambda heard, sound, action: (sound,) if sound else (), ())
     policies = dict.fromkeys(game.agents, controller)
     assert value(game, policies, horizon=3) == pytest.approx(5.1908125, abs=1e-12)
-    assert_sample_fits(fasp.evaluate(game, policies, horizon=3, episodes=20_000), fasp.evaluate(game, policies, horizon=3))
+    assert_sample_fits(
+        fasp.evaluate(game, policies, horizon=3, episodes=20_000), fasp.evaluate(game, policies, horizon=3)
+    )
     assert game.tables().size == 6  # each tiger at the start, after listening, and after a door
     parallel_api_test(fasp.parallel_env(game), 20)
     with pytest.raises(fasp.DivergenceError):
@@ -92,10 +104,23 @@ def test_the_optimal_three_step_controller_for_two_tigers(load):
         (lambda text: text.encode("cp1252"), "a.pomdp"),
         (lambda text: gzip.compress(text.encode()), "a.pomdp.GZ"),
         (lambda text: " ".join(line.partition("#")[0] for line in text.splitlines()), "a.pomdp"),
-        (lambda text: text.replace("reward", "rewards").replace("mend : broken", "1 : 1").replace("0.25 0.75", "2.5e-1 .75"), "a.pomdp"),
+        (
+            lambda text: (
+                text.replace("reward", "rewards").replace("mend : broken", "1 : 1").replace("0.25 0.75", "2.5e-1 .75")
+            ),
+            "a.pomdp",
+        ),
         (lambda text: text.replace("reward", "cost").replace("-1", "1").replace("+4", "-4"), "a.pomdp"),
-        (lambda text: text.replace("T: look identity", "T: * : * : * 0.5\nT: * : * : broken 0\nT: look\n1 0\n0 1"), "a.pomdp"),
-        (lambda text: text.replace("R: look : * : * : dim -1", "R: look : fine\n0 -1 0 -1\nR: look : broken : * 0 -1"), "a.pomdp"),
+        (
+            lambda text: text.replace("T: look identity", "T: * : * : * 0.5\nT: * : * : broken 0\nT: look\n1 0\n0 1"),
+            "a.pomdp",
+        ),
+        (
+            lambda text: text.replace(
+                "R: look : * : * : dim -1", "R: look : fine\n0 -1 0 -1\nR: look : broken : * 0 -1"
+            ),
+            "a.pomdp",
+        ),
     ],
 )
 def test_a_file_reads_the_same_however_it_is_written(load, change, name):
@@ -104,7 +129,17 @@ def test_a_file_reads_the_same_however_it_is_written(load, change, name):
 
 @pytest.mark.parametrize(
     ("start", "broken"),
-    [("", 0.5), ("start: uniform", 0.5), ("start: broken", 1), ("start: 1", 1), ("start: 0", 0), ("start: 0 1", 1), ("start: fine broken", 0.5), ("start include: 1", 1), ("start exclude: broken", 0)],
+    [
+        ("", 0.5),
+        ("start: uniform", 0.5),
+        ("start: broken", 1),
+        ("start: 1", 1),
+        ("start: 0", 0),
+        ("start: 0 1", 1),
+        ("start: fine broken", 0.5),
+        ("start include: 1", 1),
+        ("start exclude: broken", 0),
+    ],
 )
 def test_every_form_of_start(load, start, broken):
     text = LAMP.replace("start: 0.25 0.75", start)
@@ -116,9 +151,16 @@ def test_every_form_of_start(load, start, broken):
 @given(seeds, st.sampled_from([1, 2, 3]), st.booleans())
 def test_random_files_in_every_form_fit_their_arrays(load, seed, agents, is_pomdp):
     generator, is_pomdp = np.random.default_rng(seed), is_pomdp and agents == 1
-    size, actions, sights = int(generator.integers(1, 4)), generator.integers(1, 4, agents), generator.integers(1, 3, agents)
+    size, actions, sights = (
+        int(generator.integers(1, 4)),
+        generator.integers(1, 4, agents),
+        generator.integers(1, 3, agents),
+    )
     moves, signals = actions.prod(), sights.prod()
-    tables = {"T": generator.dirichlet(np.ones(size), (moves, size)), "O": generator.dirichlet(np.ones(signals), (moves, size))}
+    tables = {
+        "T": generator.dirichlet(np.ones(size), (moves, size)),
+        "O": generator.dirichlet(np.ones(signals), (moves, size)),
+    }
     tables["R"] = generator.integers(-3, 4, (moves, size, size, signals))
     lines = [] if is_pomdp else [f"agents: {agents}"]
     lines += [f"states: {size}", "actions:", *map(str, actions), "observations:", *map(str, sights)]
@@ -133,7 +175,10 @@ def test_random_files_in_every_form_fit_their_arrays(load, seed, agents, is_pomd
             if depth == table.ndim and name != "T":
                 fields[-1] = joint(cell[-1], sights)
             gap = " " if depth == table.ndim else "\n"
-            lines.append(f"{name}: {' : '.join(fields)}{'' if is_pomdp else ' :'}{gap}{' '.join(map(str, np.ravel(table[cell])))}")
+            lines.append(
+                f"{name}: {' : '.join(fields)}{'' if is_pomdp else ' :'}{gap}"
+                f"{' '.join(map(str, np.ravel(table[cell])))}"
+            )
     game = load("\n".join(lines), "random.pomdp" if is_pomdp else "random.dpomdp")
     policies = [generator.dirichlet(np.ones(count), rows + 1) for count, rows in zip(actions, sights)]
     first, later = np.ones(1), np.ones((1, 1))
@@ -147,7 +192,11 @@ def test_random_files_in_every_form_fit_their_arrays(load, seed, agents, is_pomd
 
 
 def test_a_star_for_one_agent_and_named_agents(load):
-    game = load("agents: ann bo\nstates: 1\nactions:\n2\nx y z\nobservations:\n1\n1\nT: * : identity\nO: * : uniform\nR: * y : * : * : * : 6", "a.dpomdp")
+    game = load(
+        "agents: ann bo\nstates: 1\nactions:\n2\nx y z\nobservations:\n1\n1\n"
+        "T: * : identity\nO: * : uniform\nR: * y : * : * : * : 6",
+        "a.dpomdp",
+    )
     assert game.agents == ("ann", "bo") and value(game, horizon=1) == pytest.approx(2)
 
 
@@ -178,12 +227,19 @@ def test_a_broken_file_names_its_line_and_the_cause(load, old, new, message):
 
 
 def test_files_that_are_not_text(load):
-    for content, name, message in ((b"", "a.pomdp", "file ends"), (LAMP.encode("utf-16"), "a.pomdp", "UTF-8"), (gzip.compress(LAMP.encode())[:-20], "a.pomdp.gz", "gzip")):
+    for content, name, message in (
+        (b"", "a.pomdp", "file ends"),
+        (LAMP.encode("utf-16"), "a.pomdp", "UTF-8"),
+        (gzip.compress(LAMP.encode())[:-20], "a.pomdp.gz", "gzip"),
+    ):
         with pytest.raises(fasp.ModelError, match=message):
             load(content, name)
 
 
-@pytest.mark.parametrize("header", ["states: 99999999999 actions: 2", "states: 1000000 actions: 1000000", "states: 1000000 actions: 2"])
+@pytest.mark.parametrize(
+    "header",
+    ["states: 99999999999 actions: 2", "states: 1000000 actions: 1000000", "states: 1000000 actions: 2"],
+)
 def test_an_absurd_size_is_refused(load, header):
     with pytest.raises(fasp.TooLargeError, match="fasp.limits"):
         load(f"{header} observations: 2 T: * uniform O: * uniform")

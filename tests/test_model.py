@@ -8,7 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
-from support import Relay, assert_counts_fit, assert_mean_fits, dense_chain, random_game, random_policies, run_python, seeds
+from support import (
+    Relay,
+    assert_counts_fit,
+    assert_mean_fits,
+    dense_chain,
+    peak_gigabytes,
+    random_game,
+    random_policies,
+    seeds,
+)
 
 import fasp_envs as fasp
 
@@ -44,19 +53,37 @@ def test_distributions_keep_the_mass_of_equal_values():
 def test_stochastic_maps():
     flip = fasp.StochasticMap(lambda x: fasp.chance(0.25, 1 - x, otherwise=x), (0, 1))
     assert flip(0)[1] == 0.25 and flip.then(flip)(0)[1] == 0.375
-    assert flip == fasp.StochasticMap({0: fasp.weighted([(1, 1), (0, 3)]), 1: fasp.uniform([0, 1, 1, 1])}) != flip.then(flip)
+    assert (
+        flip
+        == fasp.StochasticMap({0: fasp.weighted([(1, 1), (0, 3)]), 1: fasp.uniform([0, 1, 1, 1])})
+        != flip.then(flip)
+    )
     assert fasp.union({"a": flip, "b": fasp.StochasticMap({0: "x"})})(("b", 0))["x"] == 1
 
 
 def test_stochastic_functions():
-    f = fasp.StochasticFunction({"n": stats.norm(1, 2), "u": stats.uniform(0, 4), "e": stats.expon(scale=2), "b": stats.binom(4, 0.5), "c": 3})
+    f = fasp.StochasticFunction(
+        {
+            "n": stats.norm(1, 2),
+            "u": stats.uniform(0, 4),
+            "e": stats.expon(scale=2),
+            "b": stats.binom(4, 0.5),
+            "c": 3,
+        }
+    )
     assert f.probability("n", -1, 3) == pytest.approx(math.erf(1 / math.sqrt(2)))
     assert f.probability("b", 1, 2) == pytest.approx(10 / 16) and f.probability("c", 3, 4) == 1
     for key in "nuebc":
         assert (-f).probability(key, -3, -1) == pytest.approx(f.probability(key, 1, 3))
     assert -(-f) == f != -f  # noqa: B002
-    assert -fasp.StochasticFunction({0: stats.uniform(1, 2)}) == fasp.StochasticFunction({0: stats.uniform(loc=-3, scale=2)})
-    assert fasp.StochasticFunction({0: stats.gamma(2)}) == fasp.StochasticFunction({0: stats.gamma(a=2)}) != fasp.StochasticFunction({0: stats.gamma(3)})
+    assert -fasp.StochasticFunction({0: stats.uniform(1, 2)}) == fasp.StochasticFunction(
+        {0: stats.uniform(loc=-3, scale=2)}
+    )
+    assert (
+        fasp.StochasticFunction({0: stats.gamma(2)})
+        == fasp.StochasticFunction({0: stats.gamma(a=2)})
+        != fasp.StochasticFunction({0: stats.gamma(3)})
+    )
     assert fasp.StochasticFunction({0: stats.norm()}) != fasp.StochasticFunction({0: stats.logistic()})
     assert pickle.loads(pickle.dumps(f)) == f
 
@@ -64,11 +91,17 @@ def test_stochastic_functions():
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
-        ({"transition": lambda self, s, a: fasp.Distribution([(0, 0.5), (1, 0.4)])}, r"transition failed in state 0 with action -1: .* sum to 0.9"),
+        (
+            {"transition": lambda self, s, a: fasp.Distribution([(0, 0.5), (1, 0.4)])},
+            r"transition failed in state 0 with action -1: .* sum to 0.9",
+        ),
         ({"transition": lambda self, s, a: {0: 0.8, 1: 0.2}}, "a dict is not a distribution"),
         ({"transition": lambda self, s, a: None}, "`return` missing"),
         ({"transition": lambda self, s, a: [s]}, "transition failed in state 0 .*unhashable"),
-        ({"transition": lambda self, s, a: 1 // (s + a - 1) * 0}, "transition failed in state 0 with action 1: ZeroDivisionError"),
+        (
+            {"transition": lambda self, s, a: 1 // (s + a - 1) * 0},
+            "transition failed in state 0 with action 1: ZeroDivisionError",
+        ),
         ({"transition": lambda self, s, a: fasp.chance(1.2, 0, otherwise=1)}, "from 0 to 1, not 1.2"),
         ({"measures": lambda self, s: math.nan if s == 2 else 0}, "measures failed in state 2"),
         ({"measures": lambda self, s: stats.cauchy()}, "no finite mean"),
@@ -112,7 +145,17 @@ def test_size_limits_are_adjustable(monkeypatch):
     assert Walk(length=999).tables().size == 1000
 
 
-@pytest.mark.parametrize("labels", [range(5), range(500), ["a", "b"], [(1, "x"), (2, "y"), (2, "x")], [(), (1,), (1, 2)], [(1, (2, 3)), ((1, 2), 3)]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        range(5),
+        range(500),
+        ["a", "b"],
+        [(1, "x"), (2, "y"), (2, "x")],
+        [(), (1,), (1, 2)],
+        [(1, (2, 3)), ((1, 2), 3)],
+    ],
+)
 def test_default_features_tell_observations_apart(labels):
     game = variant(length=len(labels) - 1, observation=lambda self, s, agent: labels[s])
     features = game.features("player_0")
@@ -133,12 +176,19 @@ def test_correlated_observations():
             return state
 
     assert fasp.evaluate(Coin(), {"a": np.eye(2), "b": np.eye(2)}, horizon=1).values["a"] == pytest.approx(0.9)
-    assert_counts_fit(np.bincount(fasp.batch_env(Coin(), 20_000, observations="index").reset(0) @ [2, 1]), np.array([0.4, 0.1, 0, 0.5]))
+    assert_counts_fit(
+        np.bincount(fasp.batch_env(Coin(), 20_000, observations="index").reset(0) @ [2, 1]),
+        np.array([0.4, 0.1, 0, 0.5]),
+    )
 
 
 @pytest.mark.parametrize("script", ["ab", "nab"])
 def test_random_measures_follow_their_law_and_are_centred_after_sampling(script):
-    game = variant(Relay, script=script, transition_measures=lambda self, *_: {"x": stats.expon(scale=2), "y": stats.norm(1, 3)})
+    game = variant(
+        Relay,
+        script=script,
+        transition_measures=lambda self, *_: {"x": stats.expon(scale=2), "y": stats.norm(1, 3)},
+    )
     game = game.replace(rewards=fasp.zero_sum({"a": "x", "b": "y"}))
     env, small = (fasp.batch_env(game, count, details=True) for count in (5000, 2))
     env.reset(0), small.reset(0)
@@ -151,7 +201,12 @@ def test_random_measures_follow_their_law_and_are_centred_after_sampling(script)
 
 
 def test_scenarios_are_interpreted_late():
-    game = fasp.from_arrays(np.ones((1, 1, 1, 1, 1)), {"x": [6.0], "y": [3.0], "z": [0.0]}, agents=list("abc"), rewards=fasp.teams({("a", "b", "c"): "x"}))
+    game = fasp.from_arrays(
+        np.ones((1, 1, 1, 1, 1)),
+        {"x": [6.0], "y": [3.0], "z": [0.0]},
+        agents=list("abc"),
+        rewards=fasp.teams({("a", "b", "c"): "x"}),
+    )
     solved = fasp.occupancy(game, "random", horizon=1)
     for scenario, expected in (
         (None, [6, 6, 6]),
@@ -175,16 +230,30 @@ def test_the_full_state_transition_function(seed):
 def test_sparse_arrays_and_every_shape_of_measure():
     generator = np.random.default_rng(0)
     moves = generator.dirichlet(np.ones(3), (3, 2))
-    named = {"state": generator.normal(size=3), "move": generator.normal(size=(3, 2)), "reward": generator.normal(size=(3, 2, 3))}
-    expected = {"state": moves[0].mean(0) @ named["state"], "move": named["move"][0].mean(), "reward": (moves * named["reward"])[0].sum() / 2}
-    for game in (fasp.from_arrays(moves, named), fasp.from_arrays(sparse.csr_array(moves.reshape(6, 3)), named, actions=2)):
+    named = {
+        "state": generator.normal(size=3),
+        "move": generator.normal(size=(3, 2)),
+        "reward": generator.normal(size=(3, 2, 3)),
+    }
+    expected = {
+        "state": moves[0].mean(0) @ named["state"],
+        "move": named["move"][0].mean(),
+        "reward": (moves * named["reward"])[0].sum() / 2,
+    }
+    for game in (
+        fasp.from_arrays(moves, named),
+        fasp.from_arrays(sparse.csr_array(moves.reshape(6, 3)), named, actions=2),
+    ):
         assert fasp.evaluate(game, "random", horizon=1).measures == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"transitions": np.array([[[1, 0], [1, 0]], [[0, 1], [0.5, 0.4]]])}, "state 1 with action 1 sum to 0.9"),
+        (
+            {"transitions": np.array([[[1, 0], [1, 0]], [[0, 1], [0.5, 0.4]]])},
+            "state 1 with action 1 sum to 0.9",
+        ),
         ({"transitions": np.full((2, 2, 2), np.nan)}, "state 0 with action 0 has the probability nan"),
         ({"transitions": np.tile([2, -1], (2, 2, 1))}, "probability -1"),
         ({"transitions": np.ones((3, 2, 2)) / 2}, "do not fit"),
@@ -207,11 +276,11 @@ def test_a_million_sparse_states_fit_in_two_gigabytes():
 import numpy as np, fasp_envs as fasp
 from scipy import sparse
 size, generator = 10**6, np.random.default_rng(0)
-moves = sparse.csr_array((np.full(12 * size, 1 / 3), generator.integers(size, size=12 * size), np.arange(0, 12 * size + 1, 3)), shape=(4 * size, size))
+parts = np.full(12 * size, 1 / 3), generator.integers(size, size=12 * size), np.arange(0, 12 * size + 1, 3)
+moves = sparse.csr_array(parts, shape=(4 * size, size))
 value = fasp.evaluate(fasp.from_arrays(moves, np.ones(size), actions=(2, 2)), "random").values["player_0"]
-print(value, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])"""
-    value, kilobytes = run_python(code).split()
-    assert float(value) == pytest.approx(20) and int(kilobytes) < 2 * 1024**2
+assert abs(value - 20) < 1e-9"""
+    assert peak_gigabytes(code) < 2
 
 
 @given(probabilities, probabilities, probabilities)
@@ -244,14 +313,21 @@ def test_crossing_has_72_positions():
 
 
 def test_a_broken_actuator_makes_rock_paper_scissors_worth_minus_a_sixth():
-    game = fasp.with_broken_actuator(fasp.repeated_game(RPS, -RPS, discount=0), "player_0", lambda action: fasp.chance(0.5, 1, otherwise=action))
+    game = fasp.with_broken_actuator(
+        fasp.repeated_game(RPS, -RPS, discount=0),
+        "player_0",
+        lambda action: fasp.chance(0.5, 1, otherwise=action),
+    )
     assert fasp.solve(game).values["player_0"] == pytest.approx(-1 / 6, abs=1e-12)
 
 
 @given(seeds)
 def test_a_broken_actuator_is_a_change_of_policy(seed):
     game, _ = random_game(seed)
-    slips, policies = np.random.default_rng(seed).dirichlet(np.ones(game.action_counts[1]), game.action_counts[1]), random_policies(game, seed)
+    slips, policies = (
+        np.random.default_rng(seed).dirichlet(np.ones(game.action_counts[1]), game.action_counts[1]),
+        random_policies(game, seed),
+    )
     broken = fasp.with_broken_actuator(game, "player_1", lambda action: fasp.Distribution(enumerate(slips[action])))
     expected = fasp.evaluate(game, policies | {"player_1": policies["player_1"] @ slips}).values
     assert fasp.evaluate(broken, policies).values == pytest.approx(expected)

@@ -22,7 +22,12 @@ def test_moves_crashes_and_goals():
     near = ((0.95, 0.8), (0.05, 0.8))
     assert step_from(near, (NORTH, NORTH)) == ([0.2, 0.1, 0.8, 0.1], 20, False)
     assert step_from(near, (NORTH, NORTH), after_goal="end") == ([0.95, 1, 0.05, 1], 20, True)
-    assert step_from(((0.95, 0.8), (0.2, 0.65)), (WEST, NORTH), "NavigationCorridor")[0] == [0.9, 0.8, 0.2, 0.7]
+    assert step_from(((0.95, 0.8), (0.2, 0.65)), (WEST, NORTH), "NavigationCorridor")[0] == [
+        0.9,
+        0.8,
+        0.2,
+        0.7,
+    ]
 
 
 def test_the_noise_is_normal_even_in_its_tails():
@@ -55,12 +60,19 @@ def test_the_grid_optimum(name, reference):
 def test_the_grid_without_noise_has_a_closed_form():
     options = {"noise": 0, "starts": ((0.95, 0.45), (0.05, 0.45)), "cells": 10}
     for after_goal, expected in (("end", 19), ("stay", 19 / 0.05), ("restart", 19 / (1 - 0.95**2))):
-        assert fasp.solve(fasp.game("NavigationRoom", after_goal=after_goal, **options)).values["robot_0"] == pytest.approx(expected, abs=0.01)
+        assert fasp.solve(fasp.game("NavigationRoom", after_goal=after_goal, **options)).values[
+            "robot_0"
+        ] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"walls": [(0, 0, 1)]}, "a wall is"), ({"walls": [(0, 0, 1, 0.5)]}, "off the walls"), ({"starts": ((2, 0), (0, 0))}, "unit square"), ({"noise": -1}, "noise")],
+    [
+        ({"walls": [(0, 0, 1)]}, "a wall is"),
+        ({"walls": [(0, 0, 1, 0.5)]}, "off the walls"),
+        ({"starts": ((2, 0), (0, 0))}, "unit square"),
+        ({"noise": -1}, "noise"),
+    ],
 )
 def test_impossible_rooms(options, message):
     with pytest.raises(ValueError, match=message):
@@ -68,6 +80,9 @@ def test_impossible_rooms(options, message):
 
 
 def test_there_are_no_tables_or_indices():
-    for call in (lambda: fasp.exploitability("NavigationRoom", "random"), lambda: fasp.gym_env("NavigationRoom", observations="index")):
+    for call in (
+        lambda: fasp.exploitability("NavigationRoom", "random"),
+        lambda: fasp.gym_env("NavigationRoom", observations="index"),
+    ):
         with pytest.raises(fasp.TooLargeError):
             call()

@@ -72,27 +72,46 @@ def test_trap_a_model_is_read_as_its_distribution():
     tables = {agent: probabilities(model, SOCCER.features(agent)) for agent in SOCCER.agents}
     greedy = {agent: np.eye(5)[table.argmax(1)] for agent, table in tables.items()}
     found = fasp.exploitability(SOCCER, model).lower
-    assert found == pytest.approx(fasp.exploitability(SOCCER, tables).lower) != pytest.approx(fasp.exploitability(SOCCER, greedy).lower)
+    assert (
+        found
+        == pytest.approx(fasp.exploitability(SOCCER, tables).lower)
+        != pytest.approx(fasp.exploitability(SOCCER, greedy).lower)
+    )
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
 @pytest.mark.parametrize("name", ["SyncSoccer", "NavigationRoom"])
 def test_trap_the_normaliser_is_used_or_the_model_refused(tmp_path, algorithm, name):
-    game, options = fasp.game(name), {"n_steps": 16, "n_epochs": 1} if algorithm is PPO else {"buffer_size": 500}
+    game, options = (
+        fasp.game(name),
+        {"n_steps": 16, "n_epochs": 1} if algorithm is PPO else {"buffer_size": 500},
+    )
     env = VecNormalize(make_vec_env(game, 4, seat="shared"))
     model = algorithm("MlpPolicy", env, seed=0, **options).learn(256)
 
     def by_hand(features):
         shown = env.normalize_obs(features)
-        return probabilities(model, shown) if algorithm is PPO else np.eye(model.action_space.n)[model.predict(shown, deterministic=True)[0]]
+        return (
+            probabilities(model, shown)
+            if algorithm is PPO
+            else np.eye(model.action_space.n)[model.predict(shown, deterministic=True)[0]]
+        )
 
     def measured(policy):
         return fasp.evaluate(game, policy, horizon=20).measures
 
     model.save(tmp_path / "model")
     fasp.save_policy(tmp_path / "plain.npz", game, model)
-    bare, expected = algorithm.load(tmp_path / "model"), pytest.approx(measured(fasp.policy(by_hand)), abs=1e-4)
-    for policy in (model, tmp_path / "plain.npz", fasp.policy(bare, normalizer=env), algorithm.load(tmp_path / "model", env=env)):
+    bare, expected = (
+        algorithm.load(tmp_path / "model"),
+        pytest.approx(measured(fasp.policy(by_hand)), abs=1e-4),
+    )
+    for policy in (
+        model,
+        tmp_path / "plain.npz",
+        fasp.policy(bare, normalizer=env),
+        algorithm.load(tmp_path / "model", env=env),
+    ):
         assert measured(policy) == expected
     for policy in (bare, algorithm.load(tmp_path / "model", env=make_vec_env(game, seat="shared"))):
         with pytest.raises(fasp.PolicyError, match="VecNormalize"):
@@ -121,14 +140,21 @@ def test_a_maskable_model_is_read_with_its_masks():
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("Crossing", {}), ("Consensus", {"players": 8}), ("PeshkinSoccer", {"rows": 2, "cols": 4, "goal_size": 2})]
+    ("name", "options"),
+    [
+        ("Crossing", {}),
+        ("Consensus", {"players": 8}),
+        ("PeshkinSoccer", {"rows": 2, "cols": 4, "goal_size": 2}),
+    ],
 )
 def test_a_central_model_is_graded_and_labelled_as_one(tmp_path, name, options):
     game = fasp.game(name, **options)
     model = sharpened(PPO("MlpPolicy", make_vec_env(game, seat="all"), seed=0))
     fasp.save_policy(tmp_path / "central.npz", game, model)
     exact = fasp.evaluate(game, model, horizon=10)
-    assert exact.centralised and fasp.evaluate(game, tmp_path / "central.npz", horizon=10).values == pytest.approx(exact.values, abs=1e-4)
+    assert exact.centralised and fasp.evaluate(game, tmp_path / "central.npz", horizon=10).values == pytest.approx(
+        exact.values, abs=1e-4
+    )
     assert_sample_fits(fasp.evaluate(game, OnlyPredicts(model), episodes=2000, horizon=10), exact)
     assert fasp.exploitability(game, model).centralised
     with pytest.raises(fasp.PolicyError, match="centralised"):
@@ -137,7 +163,9 @@ def test_a_central_model_is_graded_and_labelled_as_one(tmp_path, name, options):
 
 def test_a_recurrent_model_is_only_ever_sampled():
     game = fasp.game("StaleSoccer")
-    model = RecurrentPPO("MlpLstmPolicy", make_vec_env(game, seat="shared"), seed=0, policy_kwargs={"lstm_hidden_size": 4})
+    model = RecurrentPPO(
+        "MlpLstmPolicy", make_vec_env(game, seat="shared"), seed=0, policy_kwargs={"lstm_hidden_size": 4}
+    )
     for call in (fasp.evaluate, fasp.exploitability, fasp.occupancy):
         with pytest.raises(fasp.PolicyError, match="no probabilities"):
             call(game, model)
@@ -165,7 +193,10 @@ def test_bad_policies(policy, message):
 
 def test_a_file_refuses_another_game_or_other_options(tmp_path):
     fasp.save_policy(path := tmp_path / "p.npz", SOCCER, "optimal", seed=4)
-    assert fasp.load_policy(path).about == {"seed": 4} and fasp.exploitability(fasp.game("SyncSoccer", rows=4), path).upper < 1e-8
+    assert (
+        fasp.load_policy(path).about == {"seed": 4}
+        and fasp.exploitability(fasp.game("SyncSoccer", rows=4), path).upper < 1e-8
+    )
     with pytest.raises(fasp.PolicyError, match="saved for fasp/SyncSoccer-v0, not for fasp/RoundSoccer-v0"):
         fasp.evaluate("RoundSoccer", path)
     with pytest.raises(fasp.PolicyError, match="kickoff='random', but this game has 'fixed'"):
@@ -174,12 +205,18 @@ def test_a_file_refuses_another_game_or_other_options(tmp_path):
 
 def every_kind_of_policy():
     first, second = random_policies(fasp.game("KuhnPoker"), 0).values()
-    toggling = fasp.controller(lambda memory, seen: (0.2, 0.8) if memory else (0.7, 0.3), lambda memory, seen, action: action == "pass", False)
+    toggling = fasp.controller(
+        lambda memory, seen: (0.2, 0.8) if memory else (0.7, 0.3),
+        lambda memory, seen, action: action == "pass",
+        False,
+    )
     return {"player_0": fasp.mixture([first, toggling, "random"], [1, 2, 3]), "player_1": second}
 
 
 def test_files_of_format_1_still_open_whole():
-    assert fasp.evaluate("KuhnPoker", SAVED / "kuhn-1.npz").values == pytest.approx(fasp.evaluate("KuhnPoker", every_kind_of_policy()).values)
+    assert fasp.evaluate("KuhnPoker", SAVED / "kuhn-1.npz").values == pytest.approx(
+        fasp.evaluate("KuhnPoker", every_kind_of_policy()).values
+    )
     network = fasp.load_policy(SAVED / "network-1.npz")
     assert fasp.evaluate("Crossing", network).values["player_0"] == pytest.approx(network.about["value"], rel=1e-4)
     agent = BAP.load(SAVED / "conventions-1.npz", np.eye(2), "Coordination")
@@ -212,7 +249,9 @@ def test_files_that_could_run_code_or_are_too_new(tmp_path):
 
 
 def test_an_array_that_claims_an_absurd_shape(tmp_path):
-    np.lib.format.write_array_header_1_0(content := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    np.lib.format.write_array_header_1_0(
+        content := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
+    )
     with zipfile.ZipFile(tmp_path / "p.npz", "w") as archive:
         archive.writestr("header.npy", content.getvalue())
     with pytest.raises(fasp.PolicyError, match="not a fasp-policy file"):

@@ -27,7 +27,9 @@ def test_equilibrium_values(name):
 
 
 @pytest.mark.parametrize("name", ["LittmanSoccer", "SyncSoccer", "RoundSoccer"])
-@pytest.mark.parametrize("options", [{}, {"episodic": True, "kickoff": "fixed"}, {"rows": 3, "cols": 6, "goal_size": 1}])
+@pytest.mark.parametrize(
+    "options", [{}, {"episodic": True, "kickoff": "fixed"}, {"rows": 3, "cols": 6, "goal_size": 1}]
+)
 def test_equilibrium_cannot_be_exploited(name, options):
     game = fasp.game(name, **options)
     found = fasp.exploitability(game, fasp.solve(game).policies)
@@ -87,7 +89,11 @@ def test_numbers_of_observations():
     assert len(fasp.game("LittmanSoccer").labels("red_0")) == 760
     for name in ("SyncSoccer", "StaleSoccer", "RoundSoccer"):
         game = fasp.game(name)
-        assert game.labels("blue_0") == (*fasp.game("LittmanSoccer").labels("red_0"), "red scored", "blue scored")
+        assert game.labels("blue_0") == (
+            *fasp.game("LittmanSoccer").labels("red_0"),
+            "red scored",
+            "blue scored",
+        )
         assert len(np.unique([*game.features("red_0"), *game.features("blue_0")], axis=0)) == 2 * 762
 
 
@@ -112,13 +118,18 @@ def test_kickoffs():
     after_goal = law(fasp.game("SyncSoccer"), "red scored", 7)
     assert set(after_goal.values()) == {1 / 128} and all(red[1] > 2 > blue[1] for red, blue, _ in after_goal)
     assert law(fasp.game("LittmanSoccer"), ((1, 0), (3, 3), 0), 5 * WEST) == pytest.approx(after_goal)
-    assert law(fasp.game("SyncSoccer", kickoff="fixed"), "blue scored", 0) == {((1, 3), (2, 1), 0): 0.5, ((1, 3), (2, 1), 1): 0.5}
+    assert law(fasp.game("SyncSoccer", kickoff="fixed"), "blue scored", 0) == {
+        ((1, 3), (2, 1), 0): 0.5,
+        ((1, 3), (2, 1), 1): 0.5,
+    }
 
 
 def test_a_users_turn_function():
     def fierce(state):
         now = state[0]
-        weights = [1, 1] if isinstance(now, str) else [1 + (now[0] in ((1, 4), (2, 4))), 1 + (now[1] in ((1, 0), (2, 0)))]
+        weights = (
+            [1, 1] if isinstance(now, str) else [1 + (now[0] in ((1, 4), (2, 4))), 1 + (now[1] in ((1, 0), (2, 0)))]
+        )
         return fasp.weighted(zip(("red_0", "blue_0"), weights))
 
     game = fasp.game("StaleSoccer", turns=fierce)
@@ -132,7 +143,13 @@ def test_a_users_turn_function():
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("LittmanSoccer", {}), ("SyncSoccer", {}), ("StaleSoccer", {"turns": "fierce"}), ("StaleSoccer", {"turns": "patient"}), ("RoundSoccer", {"turns": "alternate"})],
+    [
+        ("LittmanSoccer", {}),
+        ("SyncSoccer", {}),
+        ("StaleSoccer", {"turns": "fierce"}),
+        ("StaleSoccer", {"turns": "patient"}),
+        ("RoundSoccer", {"turns": "alternate"}),
+    ],
 )
 def test_mirroring_the_pitch_gives_the_opposite_value(name, options):
     game = fasp.game(name, **options)
@@ -196,6 +213,8 @@ def test_stale_bounds_are_not_shown_as_exact():
     found = fasp.exploitability(game, "random")
     assert 0.3 < found.lower < found.upper and not found.exact and "bounds" in str(found)
     reply = found.responses[("red_0",)]
-    assert fasp.evaluate(game, {"blue_0": "random", **reply.policy}).values["red_0"] == pytest.approx(reply.value, abs=1e-10)
+    assert fasp.evaluate(game, {"blue_0": "random", **reply.policy}).values["red_0"] == pytest.approx(
+        reply.value, abs=1e-10
+    )
     with pytest.raises(ValueError, match="not fully observed; call fasp.optimise"):
         fasp.solve(game)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_counts_fit, assert_sample_fits, random_policies, run_python, seeds
+from support import assert_counts_fit, assert_sample_fits, peak_gigabytes, random_policies, seeds
 
 import fasp_envs as fasp
 from fasp_agents import PolicyGradient
@@ -14,8 +14,19 @@ NORTH, SOUTH, EAST, WEST, HOLD, PASS = range(6)
 def team_games(draw, **fixed):
     red, blue, cols = draw(st.integers(1, 11)), draw(st.integers(1, 11)), draw(st.integers(2, 9))
     rows = -(-max(red, blue) // (cols // 2)) + draw(st.integers(0, 2))
-    options = {"view": draw(st.sampled_from(["neighbours", "walls"])), "timing": draw(st.sampled_from(["sync", "async"]))}
-    return fasp.game("TeamSoccer", red=red, blue=blue, rows=rows, cols=cols, goal_size=draw(st.integers(1, rows)), **options | fixed)
+    options = {
+        "view": draw(st.sampled_from(["neighbours", "walls"])),
+        "timing": draw(st.sampled_from(["sync", "async"])),
+    }
+    return fasp.game(
+        "TeamSoccer",
+        red=red,
+        blue=blue,
+        rows=rows,
+        cols=cols,
+        goal_size=draw(st.integers(1, rows)),
+        **options | fixed,
+    )
 
 
 def played(game, seed, steps=25, **view):
@@ -30,16 +41,25 @@ def step_from(game, state, actions):
     env = fasp.parallel_env(game, details=True)
     env.set_state(state, seed=0)
     _, rewards, _, _, infos = env.step(dict(zip(game.agents, actions)))
-    return env.get_state().labels[0], list(rewards.values()), dict(zip(game.measure_names, infos["red_0"]["measures"]))
+    return (
+        env.get_state().labels[0],
+        list(rewards.values()),
+        dict(zip(game.measure_names, infos["red_0"]["measures"])),
+    )
 
 
 def test_one_a_side_is_sync_soccer_with_pass_as_hold():
     team, sync = fasp.game("TeamSoccer", red=1, blue=1, view="full"), fasp.game("SyncSoccer")
     assert list(team.tables().states) == list(sync.tables().states)
     assert np.array_equal(team.features("blue_0"), sync.features("blue_0"))
-    rows = sync.tables().rows(np.arange(762), np.array([5 * min(red, HOLD) + min(blue, HOLD) for red in range(6) for blue in range(6)]))
+    rows = sync.tables().rows(
+        np.arange(762),
+        np.array([5 * min(red, HOLD) + min(blue, HOLD) for red in range(6) for blue in range(6)]),
+    )
     assert (team.tables().transitions != sync.tables().transitions[rows]).nnz == 0
-    assert np.array_equal(team.tables().outcome_matrix @ team.payoffs, (sync.tables().outcome_matrix @ sync.payoffs)[rows])
+    assert np.array_equal(
+        team.tables().outcome_matrix @ team.payoffs, (sync.tables().outcome_matrix @ sync.payoffs)[rows]
+    )
 
 
 @given(team_games(), seeds)
@@ -67,10 +87,26 @@ def test_observations_and_masks_hold_only_their_view(game, seed):
                 if game.view == "neighbours":
                     expected = tuple(square in squares for square in around), seat == holder
                 else:
-                    kinds = ("occupied" if (r, c) in squares else "open" if 0 <= r < game.rows and 0 <= c < game.cols else "off" for r, c in around)
-                    expected = tuple(kinds), "me" if seat == holder else "teammate" if (seat < game.red) == (holder < game.red) else "opponent"
+                    kinds = (
+                        "occupied"
+                        if (r, c) in squares
+                        else "open"
+                        if 0 <= r < game.rows and 0 <= c < game.cols
+                        else "off"
+                        for r, c in around
+                    )
+                    expected = (
+                        tuple(kinds),
+                        "me"
+                        if seat == holder
+                        else "teammate"
+                        if (seat < game.red) == (holder < game.red)
+                        else "opponent",
+                    )
                 assert labels[indices[seat]] == expected
-                assert masks[seat].tolist() == [1] * 5 + [seat == holder and (game.red if seat < game.red else game.blue) > 1]
+                assert masks[seat].tolist() == [1] * 5 + [
+                    seat == holder and (game.red if seat < game.red else game.blue) > 1
+                ]
 
 
 @given(team_games(rewards={"red": "roles", "blue": {"goals_for": 3, "possession": 0.5, "passes": 0.25}}), seeds)
@@ -83,9 +119,13 @@ def test_both_zero_sum_corrections(game, seed):
 
 @given(team_games(timing="async"), seeds)
 def test_the_mirrored_game_is_the_same_game(game, seed):
-    other, count, generator = game.replace(red=game.blue, blue=game.red), len(game.agents), np.random.default_rng(seed)
+    other, count, generator = (
+        game.replace(red=game.blue, blue=game.red),
+        len(game.agents),
+        np.random.default_rng(seed),
+    )
     cells = generator.permutation(game.rows * game.cols)[:count].tolist()
-    position, mover = (*(divmod(cell, game.cols) for cell in cells), int(generator.integers(count))), int(generator.integers(count))
+    position = (*(divmod(cell, game.cols) for cell in cells), int(generator.integers(count)))
 
     def mirror(position):
         if isinstance(position, str):
@@ -93,10 +133,14 @@ def test_the_mirrored_game_is_the_same_game(game, seed):
         squares = [(row, game.cols - 1 - col) for row, col in position[:-1]]
         return (*squares[game.red :], *squares[: game.red], (position[-1] - game.red) % count)
 
-    for mover in {mover, position[-1]}:
+    for mover in {int(generator.integers(count)), position[-1]}:
         for action, reflected in enumerate([NORTH, SOUTH, WEST, EAST, HOLD, PASS]):
             after = step_from(game.replace(turns=np.eye(count)[mover]), (position,) * 2, [action] * count)
-            image = step_from(other.replace(turns=np.eye(count)[mover - game.red]), (mirror(position),) * 2, [reflected] * count)
+            image = step_from(
+                other.replace(turns=np.eye(count)[mover - game.red]),
+                (mirror(position),) * 2,
+                [reflected] * count,
+            )
             assert mirror(after[0][0]) == image[0][0] and after[1][0] == image[1][-1]
 
 
@@ -130,7 +174,9 @@ def test_a_pass_goes_to_the_nearest_teammate_and_the_lowest_on_a_tie():
 )
 def test_rewards_for_a_red_goal(options, expected):
     game = fasp.game("TeamSoccer", red=3, blue=2, **options)
-    assert step_from(game, ((2, 0), (0, 1), (0, 2), (0, 3), (0, 4), 0), [WEST] + [HOLD] * 4)[1] == pytest.approx(expected)
+    assert step_from(game, ((2, 0), (0, 1), (0, 2), (0, 3), (0, 4), 0), [WEST] + [HOLD] * 4)[1] == pytest.approx(
+        expected
+    )
 
 
 def test_turn_weights():
@@ -200,5 +246,4 @@ def test_peshkin_in_turns_moves_its_opponent_as_nature():
 
 
 def test_peshkins_tables_fit_in_two_gigabytes():
-    code = "import fasp_envs as f; f.game('PeshkinSoccer', opponent='random').tables(); print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    assert int(run_python(code)) < 2 * 1024**2
+    assert peak_gigabytes("import fasp_envs as f; f.game('PeshkinSoccer', opponent='random').tables()") < 2

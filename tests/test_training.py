@@ -33,13 +33,19 @@ def test_a_seed_gives_equal_weights():
 @pytest.mark.parametrize("seat", [None, "shared"])
 def test_a_time_out_is_not_learned_as_terminal(seat):
     env = make_vec_env(fasp.repeated_game(np.ones((2, 2)), discount=0.9), 8, seat=seat, max_cycles=3)
-    model = PPO("MlpPolicy", env, gamma=0.9, n_steps=12, batch_size=96, n_epochs=2, learning_rate=0.02, seed=0).learn(1000 * env.num_envs)
+    model = PPO("MlpPolicy", env, gamma=0.9, n_steps=12, batch_size=96, n_epochs=2, learning_rate=0.02, seed=0).learn(
+        1000 * env.num_envs
+    )
     assert model.policy.predict_values(torch.as_tensor(env.reset()))[0].item() == pytest.approx(10, abs=0.5)
 
 
 def test_the_vec_env_keeps_sb3s_contract():
     env = make_vec_env("PeshkinSoccer", 2, seat="shared", max_cycles=1, render_mode="rgb_array", seed=0)
-    assert env.get_attr("render_mode") == ["rgb_array"] * 4 and env.has_attr("action_masks") and not env.has_attr("nonsense")
+    assert (
+        env.get_attr("render_mode") == ["rgb_array"] * 4
+        and env.has_attr("action_masks")
+        and not env.has_attr("nonsense")
+    )
     first = env.reset()
     observations, rewards, dones, infos = env.step(np.zeros(4, int))
     rewards += 1
@@ -58,7 +64,14 @@ def test_short_training_beats_random_from_each_seat(name):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "mode", "steps"), [("a2c", "shared", 400_000), ("dqn", "fixed", 150_000), ("ppo", "pool", 300_000), ("ppo", "separate", 400_000), ("maskable-ppo", "fixed", 200_000)]
+    ("algorithm", "mode", "steps"),
+    [
+        ("a2c", "shared", 400_000),
+        ("dqn", "fixed", 150_000),
+        ("ppo", "pool", 300_000),
+        ("ppo", "separate", 400_000),
+        ("maskable-ppo", "fixed", 200_000),
+    ],
 )
 def test_every_algorithm_and_mode_learns_and_saves(tmp_path, algorithm, mode, steps):
     trained = train(algorithm, SOCCER, mode=mode, steps=steps, **{"seat": "blue_0"} if mode == "fixed" else {})
@@ -91,7 +104,11 @@ def test_maskable_ppo_finds_the_masks():
 def test_exact_grades_are_logged_and_global_generators_left_alone(tmp_path):
     before = random.getstate(), torch.get_rng_state(), torch.get_num_threads()
     trained = train("ppo", "KuhnPoker", steps=10_000, log=tmp_path)
-    assert random.getstate() == before[0] and torch.equal(torch.get_rng_state(), before[1]) and torch.get_num_threads() == before[2]
+    assert (
+        random.getstate() == before[0]
+        and torch.equal(torch.get_rng_state(), before[1])
+        and torch.get_num_threads() == before[2]
+    )
     with (tmp_path / "progress.csv").open() as file:
         *_, last = csv.DictReader(file)
     assert float(last["exact/exploitability"]) == pytest.approx(fasp.exploitability("KuhnPoker", trained.models).lower)
@@ -100,7 +117,12 @@ def test_exact_grades_are_logged_and_global_generators_left_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"mode": "solo"}, "unknown mode"), ({"stepz": 3}, "did you mean 'steps'"), ({"mode": "pool"}, "opposing sides"), ({"seat": "player_0"}, "mode='fixed'")],
+    [
+        ({"mode": "solo"}, "unknown mode"),
+        ({"stepz": 3}, "did you mean 'steps'"),
+        ({"mode": "pool"}, "opposing sides"),
+        ({"seat": "player_0"}, "mode='fixed'"),
+    ],
 )
 def test_bad_training_settings(arguments, message):
     with pytest.raises(ValueError, match=message):
@@ -109,7 +131,10 @@ def test_bad_training_settings(arguments, message):
 
 def test_a_dqn_is_read_as_greedy():
     model = DQN("MlpPolicy", gym.make("fasp/SyncSoccer-v0"), buffer_size=10, seed=0)
-    assert np.array_equal(fasp.policy_table(SOCCER, model, "red_0").argmax(1), model.predict(np.array(SOCCER.features("red_0")), deterministic=True)[0])
+    assert np.array_equal(
+        fasp.policy_table(SOCCER, model, "red_0").argmax(1),
+        model.predict(np.array(SOCCER.features("red_0")), deterministic=True)[0],
+    )
 
 
 @pytest.mark.parametrize("name", ["SyncSoccer", "KuhnPoker"])
@@ -128,7 +153,9 @@ def test_q_learning_sums_rewards_between_its_own_turns():
 def test_minimax_q_learns_to_mix():
     game = fasp.repeated_game([[3, -1], [-2, 1]], [[-3, 1], [2, -1]], discount=0.5)
     policies = MinimaxQ(game, seed=0).learn(20_000).policies
-    assert policies["player_0"][0] == pytest.approx([3 / 7, 4 / 7], abs=1e-3) and policies["player_1"][0] == pytest.approx([2 / 7, 5 / 7], abs=1e-3)
+    assert policies["player_0"][0] == pytest.approx([3 / 7, 4 / 7], abs=1e-3) and policies["player_1"][
+        0
+    ] == pytest.approx([2 / 7, 5 / 7], abs=1e-3)
 
 
 def test_the_empirical_model_nears_the_equilibrium_from_samples_alone():
@@ -138,10 +165,16 @@ def test_the_empirical_model_nears_the_equilibrium_from_samples_alone():
 
 
 def test_policy_gradient_finds_the_short_corridors_mixture():
-    assert PolicyGradient("ShortCorridor", seed=0).learn(3_000_000).policies["player_0"][0, 1] == pytest.approx(0.586, abs=0.05)
+    assert PolicyGradient("ShortCorridor", seed=0).learn(3_000_000).policies["player_0"][0, 1] == pytest.approx(
+        0.586, abs=0.05
+    )
 
 
 def test_a_learner_refuses_a_game_that_it_cannot_learn():
-    for learner, name in ((MinimaxQ, "StaleSoccer"), (EmpiricalModel, "PeshkinSoccer"), (QLearning, "NavigationRoom")):
+    for learner, name in (
+        (MinimaxQ, "StaleSoccer"),
+        (EmpiricalModel, "PeshkinSoccer"),
+        (QLearning, "NavigationRoom"),
+    ):
         with pytest.raises(ValueError, match=name):
             learner(name)

@@ -39,7 +39,12 @@ class AEC(Parallel):
         env, first = self.env, self.env.possible_agents[0]
         for _ in range(1 if env.game.turn_taking else len(env.possible_agents)):
             env.step(action)
-        return env.rewards[first], env.terminations[first], env.truncations[first], (env.last(), env.rewards, env.infos, env.terminations, env.agents)
+        return (
+            env.rewards[first],
+            env.terminations[first],
+            env.truncations[first],
+            (env.last(), env.rewards, env.infos, env.terminations, env.agents),
+        )
 
 
 class Single(Parallel):
@@ -55,7 +60,13 @@ class Single(Parallel):
 class Vector(Parallel):
     @staticmethod
     def make(game, **options):
-        return fasp.vector_env(game, 3, seat=fasp.game(game).agents[0], autoreset_mode=gym.vector.AutoresetMode.SAME_STEP, **options)
+        return fasp.vector_env(
+            game,
+            3,
+            seat=fasp.game(game).agents[0],
+            autoreset_mode=gym.vector.AutoresetMode.SAME_STEP,
+            **options,
+        )
 
     def step(self, action):
         result = self.env.step([action] * 3)

@@ -19,14 +19,20 @@ def completed(game: Game, policies: Any, others: Any = "random") -> dict[str, An
     return {agent: policies if agent in covered else others for agent in game.agents}
 
 
-def grade(game: Game, policies: Any, others: Any = "random", *, bounds: bool = True, **criterion: Any) -> dict[str, Any]:
+def grade(
+    game: Game, policies: Any, others: Any = "random", *, bounds: bool = True, **criterion: Any
+) -> dict[str, Any]:
     """The first covered agent's value, and the exploitability where it is defined and the tables fit.
 
     Without `bounds`, exploitability is left out of partly observed games, where it takes a search.
     """
     covered = covered_agents(game, policies)
     result = fasp.evaluate(game, completed(game, policies, others), **criterion)
-    figures: dict[str, Any] = {"agents": covered, "value": result.values[covered[0]], "value_is_exact": result.exact}
+    figures: dict[str, Any] = {
+        "agents": covered,
+        "value": result.values[covered[0]],
+        "value_is_exact": result.exact,
+    }
     if result.intervals:
         figures["value_low"], figures["value_high"] = result.intervals[covered[0]]
     figures["centralised"] = result.centralised
@@ -34,7 +40,11 @@ def grade(game: Game, policies: Any, others: Any = "random", *, bounds: bool = T
     is_whole = len(seats) == len(game.agents) or (game.is_zero_sum and seats in game.sides)
     if is_whole and has_tables(game) and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
         found = fasp.exploitability(game, policies, discount=criterion.get("discount"))
-        figures |= {"exploitability": found.lower, "exploitability_upper": found.upper, "exploitability_is_exact": found.exact}
+        figures |= {
+            "exploitability": found.lower,
+            "exploitability_upper": found.upper,
+            "exploitability_is_exact": found.exact,
+        }
     return figures
 
 

@@ -14,7 +14,10 @@ from fasp_envs.simulation.sampled import sampled_steps
 
 def episode(game: Game, policies: Any, steps: int, seed: int | None) -> list[Label]:
     """The first state, and the state after each step."""
-    return [simulator.label() for simulator in islice(sampled_steps(game, seat_everyone(game, policies), 1, seed), steps + 1)]
+    return [
+        simulator.label()
+        for simulator in islice(sampled_steps(game, seat_everyone(game, policies), 1, seed), steps + 1)
+    ]
 
 
 def animation(game: Game, states: Sequence[Label], kind: str = "GIF", width: int = 1000) -> bytes:

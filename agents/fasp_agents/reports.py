@@ -45,7 +45,11 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Any]]
 
     def markdown(self) -> str:
-        lines = [map(markdown_text, self.columns), ["---"] * len(self.columns), *(map(markdown_text, row) for row in self.rows)]
+        lines = [
+            map(markdown_text, self.columns),
+            ["---"] * len(self.columns),
+            *(map(markdown_text, row) for row in self.rows),
+        ]
         return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
     def csv(self) -> str:

@@ -47,7 +47,11 @@ class Arena:
             if isinstance(behaviour, Memory):
                 self.tables = _remember(self.tables, seats[0], behaviour)
         self.memories = self.tables.size // game.tables().size
-        limits.check("entries", len(self.tables.sensing.columns) * self.tables.moves.count, "the analysis needs {} entries")
+        limits.check(
+            "entries",
+            len(self.tables.sensing.columns) * self.tables.moves.count,
+            "the analysis needs {} entries",
+        )
         self.choices = [self._choice(*part) for part in exact]
 
     @cached_property
@@ -64,9 +68,17 @@ class Arena:
             return Choice(seats, behaviour.on_indices(self.tables.signals), self.tables.sensing.columns)
         if isinstance(behaviour, Script):
             base = self.game.tables()
-            return Choice(seats, behaviour.act(base.vectors(np.arange(base.size)), seats[0]), self.states // self.memories)
+            return Choice(
+                seats,
+                behaviour.act(base.vectors(np.arange(base.size)), seats[0]),
+                self.states // self.memories,
+            )
         if isinstance(behaviour, Memory):
-            return Choice(seats, behaviour.choices.reshape(-1, self.tables.moves.action_counts[seats[0]]), self.seen(seats[0]))
+            return Choice(
+                seats,
+                behaviour.choices.reshape(-1, self.tables.moves.action_counts[seats[0]]),
+                self.seen(seats[0]),
+            )
         assert isinstance(behaviour, Table)
         return Choice(seats, behaviour.probabilities, self.seen(seats[0]))
 
@@ -76,7 +88,9 @@ class Arena:
         if tables.turns is None:
             weights = np.repeat(tables.sensing.probabilities[:, None], tables.moves.count, axis=1)
         else:
-            weights = (tables.turns[self.states] * tables.sensing.probabilities[:, None]).take(tables.moves.movers, axis=1)
+            weights = (tables.turns[self.states] * tables.sensing.probabilities[:, None]).take(
+                tables.moves.movers, axis=1
+            )
         for choice in choices:
             factors = choice.by_move(tables.moves)
             weights *= factors if len(factors) == 1 else factors.take(choice.rows, axis=0)
@@ -94,7 +108,9 @@ class Arena:
     def chain(self, play: Array, criterion: Criterion) -> Chain:
         """The full state transition function (Definitions 4 and 7)."""
         cells = np.arange(play.size + 1, dtype=np.int32)
-        mixing = sparse.csr_array((play.flatten(), cells[:-1], cells[:: play.shape[1]].copy()), shape=(len(play), play.size))
+        mixing = sparse.csr_array(
+            (play.flatten(), cells[:-1], cells[:: play.shape[1]].copy()), shape=(len(play), play.size)
+        )
         mixing.eliminate_zeros()
         return Chain(mixing @ self.steps, self.tables.initial, criterion)
 

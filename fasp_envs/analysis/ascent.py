@@ -39,11 +39,17 @@ class Climber:
 
     def uniform(self) -> list[Array]:
         game = self.arena.game
-        return [np.full((game.observation_counts[seat], game.action_counts[seat]), 1 / game.action_counts[seat]) for seat in self.seats]
+        return [
+            np.full((game.observation_counts[seat], game.action_counts[seat]), 1 / game.action_counts[seat])
+            for seat in self.seats
+        ]
 
     def choices(self, tables: Sequence[Array]) -> list[Choice]:
         """The climbers', and then everyone else's."""
-        return [*(Choice((seat,), *own) for seat, *own in zip(self.seats, tables, self.seen)), *self.arena.choices]
+        return [
+            *(Choice((seat,), *own) for seat, *own in zip(self.seats, tables, self.seen)),
+            *self.arena.choices,
+        ]
 
     def measure(self, tables: list[Array], objective: Objective) -> Point:
         solved = Occupancy(self.arena, self.choices(tables), self.criterion)
@@ -61,7 +67,8 @@ class Climber:
         """The gradient for each visit to an observation, so that rare observations move as fast as common ones."""
         assert point.solved is not None
         terms = point.solved.chain.slopes(point.solved.state_rewards(point.weights))
-        visits = sum(term.visits for term in terms)[self.arena.states] * self.arena.tables.sensing.probabilities  # type: ignore[index]
+        visits = np.sum([term.visits for term in terms], axis=0)[self.arena.states]
+        visits *= self.arena.tables.sensing.probabilities
         slopes = self.slopes(point.tables, move_slopes(self.arena, terms, point.weights))
         return [
             (slope - slope.max(1, keepdims=True)) / np.maximum(np.bincount(seen, visits, len(slope)), 1e-12)[:, None]

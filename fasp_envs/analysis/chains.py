@@ -20,7 +20,17 @@ DIRECT_STATES = 1500  # above this, factorising a well-connected chain takes far
 
 
 @kernel
-def sweep(starts: Array, columns: Array, shares: Array, source: Array, discount: float, x: Array, spare: Array, goal: float, most: int) -> tuple[float, float]:
+def sweep(
+    starts: Array,
+    columns: Array,
+    shares: Array,
+    source: Array,
+    discount: float,
+    x: Array,
+    spare: Array,
+    goal: float,
+    most: int,
+) -> tuple[float, float]:
     """Repeat x = source + discount * P x, an even number of times, until the changes differ by at most `goal`.
 
     Returns the least and the greatest of the last changes.
@@ -45,7 +55,9 @@ def _sweep_until(matrix: Sparse, source: Array, discount: float, x: Array, goal:
     spare, batch = np.empty_like(x), max(2, 50_000_000 // max(matrix.nnz, 1))  # short enough for Ctrl-C
     left = 10 + int(50 / (1 - discount))  # by then only rounding is left
     while left > 0:
-        low, high = sweep(matrix.indptr, matrix.indices, matrix.data, source, discount, x, spare, goal, min(batch, left))
+        low, high = sweep(
+            matrix.indptr, matrix.indices, matrix.data, source, discount, x, spare, goal, min(batch, left)
+        )
         left -= batch
         if high - low <= goal:
             break
@@ -93,7 +105,9 @@ class Criterion:
     precision: float = PRECISION
 
     @classmethod
-    def of(cls, default: float, discount: float | None, horizon: int | None = None, average: bool = False) -> "Criterion":
+    def of(
+        cls, default: float, discount: float | None, horizon: int | None = None, average: bool = False
+    ) -> "Criterion":
         check_annotation("average", average, bool)
         if average and discount is not None:
             raise ValueError("a long-run average takes no discount")
@@ -147,7 +161,10 @@ class Chain:
         return x + change * discount / (1 - discount)  # MacQueen's extrapolation
 
     def require_finite(self, rewards: Array) -> None:
-        if self.criterion.is_endless and (abs(rewards[self._recurring & self._reached]) > 1e-14 * abs(rewards).max()).any():
+        if (
+            self.criterion.is_endless
+            and (abs(rewards[self._recurring & self._reached]) > 1e-14 * abs(rewards).max()).any()
+        ):
             raise DivergenceError(
                 "the undiscounted sum diverges, since play can go on for ever and keeps paying; "
                 "give a discount below 1, a horizon, or average=True"
@@ -165,7 +182,10 @@ class Chain:
             return [Slope(self.visits, 1, discount * self.values(rewards))]
         gain = np.bincount(self._classes, self._stationary * rewards)[self._classes] * self._recurring
         bias = self._restricted(self.matrix, self._recurring & ~self._roots, rewards - gain)
-        return [Slope(self.visits, 1, bias), Slope(self._passing_visits, 0, gain + self._before_recurring(self.matrix @ gain))]
+        return [
+            Slope(self.visits, 1, bias),
+            Slope(self._passing_visits, 0, gain + self._before_recurring(self.matrix @ gain)),
+        ]
 
     def _step_by_step(self) -> Iterator[Array]:
         present = self.initial * self.criterion.step_weight
@@ -215,7 +235,9 @@ class Chain:
     @cached_property
     def _stationary(self) -> Array:
         """Within each class, from the visits between two returns to its root. This holds for any period."""
-        between = self._roots + self._restricted(self.backward, self._recurring & ~self._roots, self.backward @ self._roots)
+        between = self._roots + self._restricted(
+            self.backward, self._recurring & ~self._roots, self.backward @ self._roots
+        )
         return np.asarray(between / np.where(self._recurring, np.bincount(self._classes, between)[self._classes], 1))
 
     @cached_property

@@ -120,8 +120,12 @@ def _play_simultaneously(game: Game, process: Process, states: list[Array]) -> t
     rows, columns = map(game.moves.joint, game.sides)
     layout = np.empty((rows.max() + 1, columns.max() + 1), np.int64)
     layout[rows, columns] = np.arange(game.moves.count)
-    strategies = np.empty((len(process.initial), len(layout))), np.empty((len(process.initial), layout.shape[1]))
-    plan, policies = iterate(process, game.discount, matrix_stage(layout, strategies)), {}
+    strategies = (
+        np.empty((len(process.initial), len(layout))),
+        np.empty((len(process.initial), layout.shape[1])),
+    )
+    plan = iterate(process, game.discount, matrix_stage(layout, strategies))
+    policies: dict[str, Any] = {}
     for side, strategy in zip(game.sides, strategies):
         agents, table = tuple(game.agents[seat] for seat in side), strategy[states[side[0]]]
         policies |= dict.fromkeys(agents, table if len(side) == 1 else TeamPolicy(agents, table))

@@ -92,7 +92,14 @@ class Occupancy:
         return totals
 
 
-def occupancy(game: catalogue.GameLike, policies: Any, *, discount: float | None = None, horizon: int | None = None, average: bool = False) -> Occupancy:
+def occupancy(
+    game: catalogue.GameLike,
+    policies: Any,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+) -> Occupancy:
     """Solve once for where play goes. Any measure's value is then a dot product."""
     game = catalogue.game(game)
     arena = Arena(game, seat_everyone(game, policies))

@@ -19,7 +19,10 @@ from fasp_envs.policies.behaviours import Part, Table
 def move_slopes(arena: Arena, slopes: Sequence[Slope], weights: Array) -> Array:
     """(states, moves): the derivative of the value by the probability of each move."""
     rewards = arena.expected(weights)
-    terms = (visits[:, None] * (paid * rewards + (arena.steps @ later).reshape(rewards.shape)) for visits, paid, later in slopes)
+    terms = (
+        visits[:, None] * (paid * rewards + (arena.steps @ later).reshape(rewards.shape))
+        for visits, paid, later in slopes
+    )
     return sum(terms, np.zeros_like(rewards))
 
 
@@ -63,5 +66,7 @@ def gradient(
         if weights.tobytes() not in known:
             known[weights.tobytes()] = move_slopes(arena, solved.chain.slopes(solved.state_rewards(weights)), weights)
         slopes = table_slopes(arena, arena.choices, own, known[weights.tobytes()])
-        found[agent] = slopes if by == "probabilities" else own.table * (slopes - (own.table * slopes).sum(1, keepdims=True))
+        found[agent] = (
+            slopes if by == "probabilities" else own.table * (slopes - (own.table * slopes).sum(1, keepdims=True))
+        )
     return found

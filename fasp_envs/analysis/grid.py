@@ -43,8 +43,10 @@ def solve_grid(grid: Grid, discount: float) -> tuple[GridValues, float]:
     start, values = grid.locate(grid.starts), np.zeros_like(rewards)
     reach = discount / (1 - discount)
     for _ in range(20_000):
-        after_goal = {"restart": values[start], "stay": values, "end": np.float32(0)}[grid.after_goal]
-        q = (moves @ (rewards + discount * np.where(grid.goal, after_goal, values)) @ moves.T).reshape(actions, cells, actions, cells)
+        after_goal: Any = {"restart": values[start], "stay": values, "end": np.float32(0)}[grid.after_goal]
+        q = (moves @ (rewards + discount * np.where(grid.goal, after_goal, values)) @ moves.T).reshape(
+            actions, cells, actions, cells
+        )
         change = q.max(0).max(1) - values
         low, high = float(change.min()), float(change.max())
         if grid.after_goal == "end":

@@ -8,7 +8,6 @@ from fasp_envs.model.compiled import inline
 from fasp_envs.model.types import Array
 
 
-
 class Workspace(NamedTuple):
     payoffs: Array  # (rows, columns), filled by the caller
     rows: Array  # the maximiser's strategy

@@ -52,28 +52,45 @@ def optimise(
     """
     game = catalogue.game(game)
     seats = game.sides[0] if agents is None else seats_of(game, agents)
-    names, rest = [game.agents[seat] for seat in seats], [s for s in range(len(game.agents)) if s not in seats]
+    names, rest = (
+        [game.agents[seat] for seat in seats],
+        [s for s in range(len(game.agents)) if s not in seats],
+    )
     arena = Arena(game, seat_policies(game, others, rest) if rest else [])
     climber = Climber(arena, seats, Criterion.of(game.discount, discount, horizon, average))
     weights, generator = paid_to(game, names if of is None else of), np.random.default_rng(seed)
     results = []
     for restart in range(whole("restarts", restarts, 1)):
         start = [generator.dirichlet(np.ones(t.shape[1]), len(t)) if restart else t for t in climber.uniform()]
-        point = climber.climb(start, linear(weights), tolerance) if not requirements else _climb_within(climber, start, weights, requirements, tolerance)
+        point = (
+            climber.climb(start, linear(weights), tolerance)
+            if not requirements
+            else _climb_within(climber, start, weights, requirements, tolerance)
+        )
         if point.solved is not None:
             value, found = point.solved.weigh(weights), report(point.solved, requirements)
             results.append((value - found.penalty, value, found, point.tables))
     if not results:
-        raise DivergenceError("the undiscounted sum diverges from every start; give a discount, a horizon or average=True")
+        raise DivergenceError(
+            "the undiscounted sum diverges from every start; give a discount, a horizon or average=True"
+        )
     feasible = sorted((result for result in results if result[2].feasible), key=lambda result: -result[0])
     if not feasible:
         missed = next(f for f in results[0][2].findings if not f.met and f.requirement.penalty is None)
-        raise ConvergenceError(f"no policy was found that meets {missed.requirement}; one climb reached {missed.value:.6g}")
+        raise ConvergenceError(
+            f"no policy was found that meets {missed.requirement}; one climb reached {missed.value:.6g}"
+        )
     _, value, found, tables = feasible[0]
     return Optimum(dict(zip(names, tables)), value, tuple(result[0] for result in feasible), found)
 
 
-def _climb_within(climber: Climber, tables: list[Array], weights: Array, requirements: Sequence[Requirement], tolerance: float) -> Point:
+def _climb_within(
+    climber: Climber,
+    tables: list[Array],
+    weights: Array,
+    requirements: Sequence[Requirement],
+    tolerance: float,
+) -> Point:
     """The augmented Lagrangian method. A soft requirement's price never rises above its penalty."""
     rows, bounds, caps = [], [], []
     for required in requirements:
@@ -105,5 +122,10 @@ def _climb_within(climber: Climber, tables: list[Array], weights: Array, require
         unsettled = (abs(present - prices) / stiffness / sizes).max()
         if unsettled < 10 * MARGIN and report(point.solved, requirements).feasible:
             break
-        tables, prices, stiffness, last = point.tables, present, stiffness * (3 if unsettled > last / 2 else 1), unsettled
+        tables, prices, stiffness, last = (
+            point.tables,
+            present,
+            stiffness * (3 if unsettled > last / 2 else 1),
+            unsettled,
+        )
     return point

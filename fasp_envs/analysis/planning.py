@@ -28,7 +28,9 @@ class Plan(NamedTuple):
 
 
 @kernel
-def _back_up(starts: Array, columns: Array, shares: Array, rewards: Array, discount: float, values: Array, out: Array) -> None:
+def _back_up(
+    starts: Array, columns: Array, shares: Array, rewards: Array, discount: float, values: Array, out: Array
+) -> None:
     for row in range(len(out)):
         total = 0.0
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
@@ -80,7 +82,12 @@ def _play_matrices(layout: Array, work: Workspace, q: Array, out: Any) -> None:
 
 
 @kernel
-def _follow(process: tuple[Array, Array, Array, Array], firsts: Array, weights: Array, chain: tuple[Array, Array, Array, Array]) -> None:
+def _follow(
+    process: tuple[Array, Array, Array, Array],
+    firsts: Array,
+    weights: Array,
+    chain: tuple[Array, Array, Array, Array],
+) -> None:
     """Copy the rows in use next to one another, where sweeps read them far quicker."""
     starts, columns, shares, rewards = process
     count = 0
@@ -90,7 +97,10 @@ def _follow(process: tuple[Array, Array, Array, Array], firsts: Array, weights: 
             if weights[row]:
                 reward += weights[row] * rewards[row]
                 for entry in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
-                    chain[1][np.uint64(count)], chain[2][np.uint64(count)] = columns[entry], weights[row] * shares[entry]
+                    chain[1][np.uint64(count)], chain[2][np.uint64(count)] = (
+                        columns[entry],
+                        weights[row] * shares[entry],
+                    )
                     count += 1
         chain[0][state + 1], chain[3][state] = count, reward
 
@@ -115,7 +125,8 @@ def matrix_stage(layout: Array, strategies: tuple[Array, Array]) -> Stage:
     def stage(q: Array, values: Array, weights: Array) -> float:
         matrices, out = q.reshape(len(values), -1), (values, weights, gaps, *strategies)
         _play_matrices(layout, work, matrices, out)
-        for state in np.flatnonzero(~(gaps <= ACCEPTED_GAP * abs(q).max())):  # rounding led the simplex astray
+        astray = ~(gaps <= ACCEPTED_GAP * abs(q).max())  # where rounding misled the simplex
+        for state in np.flatnonzero(astray).tolist():
             _play_matrix(layout, exact, np.array(list(map(Fraction, matrices[state]))), state, out)
         return float(gaps.max())
 
@@ -136,7 +147,10 @@ def iterate(process: Process, discount: float, stage: Stage) -> Plan:
     matrix, size, scale = process.matrix, len(process.initial), abs(process.rewards).max()
     values, improved, weights = np.zeros(size), np.zeros(size), np.zeros(len(process.rewards))
     chain = np.zeros(size + 1, np.int32), np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz), np.empty(size)
-    arrays, firsts = (matrix.indptr, matrix.indices, matrix.data, process.rewards), process.starts * process.width
+    arrays, firsts = (
+        (matrix.indptr, matrix.indices, matrix.data, process.rewards),
+        process.starts * process.width,
+    )
     record, patience = np.inf, 0
     for _ in range(MOST_ROUNDS):
         gap = stage(option_values(process, discount, values), improved, weights)
@@ -157,7 +171,11 @@ def iterate(process: Process, discount: float, stage: Stage) -> Plan:
 
 def optimise_process(process: Process, discount: float) -> Plan:
     """One controller's optimum."""
-    return iterate(process, discount, best_options(process)) if discount <= SWEEPS_UP_TO else _iterate_policies(process, discount)
+    return (
+        iterate(process, discount, best_options(process))
+        if discount <= SWEEPS_UP_TO
+        else _iterate_policies(process, discount)
+    )
 
 
 def _iterate_policies(process: Process, discount: float) -> Plan:
@@ -169,7 +187,10 @@ def _iterate_policies(process: Process, discount: float) -> Plan:
     for _ in range(MOST_ROUNDS):
         matrix, rewards = process.summed(weights)
         values = Chain(matrix, reached, Criterion(discount)).values(rewards * reached)
-        q, tolerance = option_values(process, discount, values), 1e-11 * max(abs(values).max(), abs(rewards).max())
+        q, tolerance = (
+            option_values(process, discount, values),
+            1e-11 * max(abs(values).max(), abs(rewards).max()),
+        )
         options = weights.copy()
         stage(q, improved, options)
         better = (improved > values + tolerance) & reached

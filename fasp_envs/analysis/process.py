@@ -55,7 +55,15 @@ def decision_process(arena: Arena, seats: Sequence[int], reward_weights: Array, 
     rewards = arena.expected(reward_weights).ravel()
     if not arena.choices and not moves.turn_taking and (blind or tables.sensing.is_certain):
         first = tables.sensing.starts[:-1]
-        return Process(arena.steps, rewards, np.arange(tables.size + 1), groups, seen[first], tables.initial, tables.terminal)
+        return Process(
+            arena.steps,
+            rewards,
+            np.arange(tables.size + 1),
+            groups,
+            seen[first],
+            tables.initial,
+            tables.terminal,
+        )
     weights = arena.weights(arena.choices)
     if not tables.sensing.is_certain:
         points, which = distinct_rows(np.column_stack([states, seen * (not blind)]))
@@ -64,7 +72,11 @@ def decision_process(arena: Arena, seats: Sequence[int], reward_weights: Array, 
     order = np.argsort(options, kind="stable").astype(np.int32)
     firsts = np.arange(len(states))[:, None] * moves.count + np.searchsorted(options[order], np.arange(groups[-1]))
     mixing = sparse.csr_array(
-        (weights.take(order, axis=1).ravel(), tables.rows(states, order).astype(np.int32), np.append(firsts, weights.size).astype(np.int32)),
+        (
+            weights.take(order, axis=1).ravel(),
+            tables.rows(states, order).astype(np.int32),
+            np.append(firsts, weights.size).astype(np.int32),
+        ),
         shape=(firsts.size, len(rewards)),
     )
     mixing.eliminate_zeros()

@@ -35,7 +35,9 @@ class BestResponse:
     exact: bool  # whether the two are equal
 
 
-def best_response(game: catalogue.GameLike, others: Any, agent: str | Sequence[str], *, discount: float | None = None) -> BestResponse:
+def best_response(
+    game: catalogue.GameLike, others: Any, agent: str | Sequence[str], *, discount: float | None = None
+) -> BestResponse:
     """The best reply of an agent, or of a team for its mean reward, to everyone else's policies."""
     game = catalogue.game(game) if discount is None else catalogue.game(game, discount=discount)
     seats = seats_of(game, agent)
@@ -51,9 +53,9 @@ def respond(game: Game, others: Sequence[Part], seats: tuple[int, ...], present:
     process = decision_process(arena, seats, weights)
     names, discount = [game.agents[seat] for seat in seats], model.discount
     points = _identified_points(process, [model.observation_counts[seat] for seat in seats])
-    if points is None and len(seats) == 1 and process.terminal.any() and is_tree(process):
-        if found := respond_in_tree(process, discount, model.observation_counts[seats[0]]):
-            return BestResponse({names[0]: found[0]}, factor * found[1], factor * found[1], exact=True)
+    searches_tree = points is None and len(seats) == 1 and process.terminal.any() and is_tree(process)
+    if searches_tree and (found := respond_in_tree(process, discount, model.observation_counts[seats[0]])):
+        return BestResponse({names[0]: found[0]}, factor * found[1], factor * found[1], exact=True)
     plan = optimise_process(process, discount)
     upper = float(process.initial @ plan.values)
     if points is not None:
@@ -75,7 +77,9 @@ def respond(game: Game, others: Sequence[Part], seats: tuple[int, ...], present:
             break
     assert best is not None
     exact = best.value >= closed
-    return BestResponse(dict(zip(names, best.tables)), factor * best.value, factor * (best.value if exact else upper), exact)
+    return BestResponse(
+        dict(zip(names, best.tables)), factor * best.value, factor * (best.value if exact else upper), exact
+    )
 
 
 def _identified_points(process: Process, counts: Sequence[int]) -> list[Array] | None:

@@ -36,7 +36,7 @@ class StageValues:
         return np.asarray(self._table[self._states[0]], dtype)
 
     def __getitem__(self, index: Any) -> Array:
-        return self._table.take(self._states[0][index], axis=0)
+        return np.asarray(self._table.take(self._states[0][index], axis=0))
 
     def __len__(self) -> int:
         return len(self._states[0])
@@ -50,7 +50,7 @@ class StageValues:
             return self.at(observation, agent)
         given = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
         if given.dtype.kind in "iu":
-            return self._table.take(self._states[self.game.seat(agent) if agent else 0][given], axis=0)
+            return np.asarray(self._table.take(self._states[self.game.seat(agent) if agent else 0][given], axis=0))
         for name in self.game.agents if agent is None else [agent]:
             with contextlib.suppress(ValueError):
                 return self(self.game.indices_of(name, np.atleast_2d(given)).reshape(given.shape[:-1]), name)

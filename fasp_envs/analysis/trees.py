@@ -27,7 +27,9 @@ def is_tree(process: Process) -> bool:
 def respond_in_tree(process: Process, discount: float, observations: int) -> tuple[Array | Memory, float] | None:
     """A table where one will do, else a controller; and its value. None if the tree is too large."""
     try:
-        value, strategy = _Search(process, discount).best({state: process.initial[state] for state in np.flatnonzero(process.initial).tolist()})
+        value, strategy = _Search(process, discount).best(
+            {state: process.initial[state] for state in np.flatnonzero(process.initial).tolist()}
+        )
         return _as_policy(strategy, observations, int(process.groups[1])), value
     except (TooLargeError, RecursionError):
         return None

@@ -10,7 +10,15 @@ from fasp_envs.model.types import Label
 from fasp_envs.simulation.simulator import State
 
 # Each of these is replaced, never changed, so a caller may keep it.
-BOOKKEEPING = ("agents", "agent_selection", "rewards", "_cumulative_rewards", "terminations", "truncations", "infos")
+BOOKKEEPING = (
+    "agents",
+    "agent_selection",
+    "rewards",
+    "_cumulative_rewards",
+    "terminations",
+    "truncations",
+    "infos",
+)
 
 
 class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
@@ -35,11 +43,15 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
         self._restore(state, seed)
         self._begin()
         if isinstance(state, State) and "aec" in state.view:
-            vars(self).update(copy.deepcopy(state.view["aec"]))
+            for name, value in copy.deepcopy(state.view["aec"]).items():
+                setattr(self, name, value)
 
     def _begin(self) -> None:
         self.agents = list(self._seats)
-        self.rewards, self._cumulative_rewards = dict.fromkeys(self.agents, 0.0), dict.fromkeys(self.agents, 0.0)
+        self.rewards, self._cumulative_rewards = (
+            dict.fromkeys(self.agents, 0.0),
+            dict.fromkeys(self.agents, 0.0),
+        )
         self._read_flags()
         self._select()
 
@@ -63,7 +75,13 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
             raise self._no_episode()
         agent = self.agent_selection
         observation = self._observe(self._seats[agent]) if observe else None
-        return observation, self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], self.infos[agent]
+        return (
+            observation,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def step(self, action: Any) -> None:
         if not self.agents:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from gymnasium.error import ResetNeeded
 
 from fasp_envs import catalogue
@@ -110,19 +109,14 @@ class View:
         """(copies, players, most actions)."""
         return each_seats_masks(self.game, self._sight(), self._players)
 
-    def _extras(self, elapsed: bool = False) -> dict[str, Array]:
-        """The infos that do not depend on the seat, with a row for each copy."""
-        simulator, books, info = self._simulator, self._simulator.copies.books, {}
-        if self.game.turn_taking and elapsed:
-            info["elapsed"] = np.where(books["status"] & OPENING, 0, books["elapsed"].astype(np.int64))
-        elif self.game.turn_taking:
-            info["turn"] = books["mover"].astype(np.int64)
-        if self.details:
-            info["measures"], info["actions"] = simulator.measures.copy(), simulator.played.copy()
-            if self.game.turn_taking:
-                opening = books["status"] & OPENING != 0
-                info["measures"][opening], info["actions"][opening] = 0, -1
-        return info
+    def _details(self) -> dict[str, Array]:
+        """A row for each copy. What happens before a first step is reported with that step."""
+        simulator = self._simulator
+        measures, actions = simulator.measures.copy(), simulator.played.copy()
+        if self.game.turn_taking:
+            opening = simulator.copies.books["status"] >= OPENING
+            measures[opening], actions[opening] = 0, -1
+        return {"measures": measures, "actions": actions}
 
     def get_state(self) -> State:
         """The episode so far, without its dice."""

@@ -25,13 +25,20 @@ class BatchEnv(View):
 
     metadata = METADATA
 
-    def __init__(self, game: GameLike, num_envs: int = 1, *, seats: Sequence[str] | None = None, others: Any = "random", **options: Any) -> None:
+    def __init__(
+        self,
+        game: GameLike,
+        num_envs: int = 1,
+        *,
+        seats: Sequence[str] | None = None,
+        others: Any = "random",
+        **options: Any,
+    ) -> None:
         made, own = split_options(game, options)
         super().__init__(made, num_envs, None if seats is None else chosen_seats(made, seats), others, **own)
         self.num_envs, self.agents = num_envs, tuple(made.agents[seat] for seat in self._players)
         self._everyone = Lens(made, self._players)
         self._is_whole = self.agents == tuple(made.agents)
-        self._has_extras = made.turn_taking or self.details
 
     @property
     def unwrapped(self) -> "BatchEnv":
@@ -66,26 +73,21 @@ class BatchEnv(View):
             chosen = simulator.actions
         _, rewards, terminated, truncated = simulator.renew_output()
         ended = simulator.step(chosen)
-        info: dict[str, Any] = self._extras() if self._has_extras else {}
+        info: dict[str, Any] = self._details() if self.details else {}
         observations = info["final_obs"] = self._observations()
         if ended:
             observations = restart_ended(simulator, self._observations)[1]
-            if self.game.turn_taking:
-                info["turn"] = self.turn
+        if self.game.turn_taking:
+            info["turn"] = self.turn
         if self.render_mode == "human":
             self.render()
         return observations, rewards, terminated, truncated, info
 
     @property
-    def info(self) -> dict[str, Array]:
-        """The infos of the present state, which `reset` does not return."""
-        self._require_start()
-        return self._extras()
-
-    @property
     def turn(self) -> Array:
-        """Each copy's mover, in a turn-taking game."""
-        return self.info["turn"]
+        """Each copy's mover in a turn-taking game, which `reset` does not return."""
+        self._require_start()
+        return np.asarray(self._simulator.copies.books["mover"], np.int64)
 
     def action_masks(self) -> Array:
         """(envs, agents, actions) int8."""

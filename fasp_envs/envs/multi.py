@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Space
 
 from fasp_envs.catalogue import GameLike
 from fasp_envs.envs import spaces
@@ -40,7 +40,7 @@ class MultiAgentView(View):
 
     @cached_property
     def state_space(self) -> Space[Any]:
-        return Box(*map(np.float32, self.game.feature_range), (self._whole.width,), np.float32)
+        return spaces.observation_space(self._whole)
 
     def state(self) -> Array:
         """What a central controller would see: all agents' features."""
@@ -69,7 +69,7 @@ class MultiAgentView(View):
         turn = {"turn": self._mover()} if self.game.turn_taking else {}
         infos: dict[str, dict[str, Any]] = {agent: turn.copy() for agent in self._seats}
         if self.details:
-            extras = self._extras()
+            extras = self._details()
             for info in infos.values():
                 info["measures"], info["actions"] = extras["measures"][0].copy(), extras["actions"][0].copy()
         if self.game.has_masks:

@@ -51,7 +51,8 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
             self._read(actions)
         ended = simulator.step_in_place()
         features, paid, terminated, truncated = simulator.out
-        observations, rewards, infos = {}, {}, {}
+        observations, rewards = {}, {}
+        infos: ByAgent = {}
         is_plain = self._is_plain
         for seat, agent, _ in order:
             observations[agent] = features[0, seat].copy() if is_plain else self._observe(seat)
@@ -64,7 +65,13 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
         if not ended:
             return observations, rewards, self._nobody.copy(), self._nobody.copy(), infos
         self.agents = []
-        return observations, rewards, dict.fromkeys(rewards, terminated.item()), dict.fromkeys(rewards, truncated.item()), infos
+        return (
+            observations,
+            rewards,
+            dict.fromkeys(rewards, terminated.item()),
+            dict.fromkeys(rewards, truncated.item()),
+            infos,
+        )
 
     def _read(self, actions: Any) -> None:
         if not isinstance(actions, Mapping):

@@ -10,10 +10,18 @@ from fasp_envs.envs.base import View, chosen_seats, split_options
 from fasp_envs.model.types import Array
 from fasp_envs.policies.lens import Lens
 from fasp_envs.simulation.actions import checked_actions
+from fasp_envs.simulation.driver import OPENING
 
 
 class SeatView(View):
-    def __init__(self, game: GameLike, count: int, seat: str | Sequence[str] | None, others: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        game: GameLike,
+        count: int,
+        seat: str | Sequence[str] | None,
+        others: Any,
+        options: dict[str, Any],
+    ) -> None:
         made, own = split_options(game, options)
         View.__init__(self, made, count, chosen_seats(made, seat), others, **own)
         self.lens = Lens(made, self._players, self.mode)
@@ -40,7 +48,9 @@ class SeatView(View):
         return rewards[:, 0] if self._is_one_side else np.asarray(rewards.mean(1))
 
     def _info(self) -> dict[str, Array]:
-        info = self._extras(elapsed=True)
+        info, books = self._details() if self.details else {}, self._simulator.copies.books
+        if self.game.turn_taking:
+            info["elapsed"] = books["elapsed"].astype(np.int64) * (books["status"] < OPENING)
         if self.game.has_masks:
             info["action_mask"] = self.lens.masks(self._sight())
         if not self._is_one_side:

@@ -21,7 +21,14 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
 
     metadata = METADATA
 
-    def __init__(self, game: GameLike, *, seat: str | Sequence[str] | None = None, others: Any = "random", **options: Any) -> None:
+    def __init__(
+        self,
+        game: GameLike,
+        *,
+        seat: str | Sequence[str] | None = None,
+        others: Any = "random",
+        **options: Any,
+    ) -> None:
         super().__init__(game, 1, seat, others, options)
         self.observation_space = spaces.observation_space(self.lens)
         self.action_space = spaces.action_space(self.lens)

@@ -14,7 +14,8 @@ def observation_space(lens: Lens, shared_by: tuple[int, ...] = ()) -> spaces.Spa
     if lens.mode == "index":
         space = spaces.Discrete(lens.count)
     else:
-        space = spaces.Box(*map(np.float32, lens.game.feature_range), (lens.width,), np.float32)
+        low, high = lens.game.feature_range
+        space = spaces.Box(np.float32(low), np.float32(high), (lens.width,), np.float32)
     if lens.mode == "masked":
         actions = math.prod(lens.action_counts) if lens.is_flat else sum(lens.action_counts)
         space = spaces.Dict(observation=space, action_mask=spaces.Box(0, 1, (actions,), np.int8))

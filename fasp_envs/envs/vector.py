@@ -107,7 +107,14 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         self._ended = terminated | truncated if ended else None
         if self.render_mode == "human":
             self.render()
-        return self._observations(), self._rewards(), terminated, truncated, self._info() if self._has_extras else {}, ended
+        return (
+            self._observations(),
+            self._rewards(),
+            terminated,
+            truncated,
+            self._info() if self._has_extras else {},
+            ended,
+        )
 
     def restart(self) -> tuple[Array, Any]:
         """Start the copies that have just ended. Returns them, and the new observations."""

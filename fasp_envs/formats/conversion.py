@@ -55,7 +55,9 @@ def to_game(file: ModelFile) -> Game:
     joined = (np.concatenate(pair) for pair in zip(laws[1:], certain[1:]))
     laws = Rows(np.append(laws.starts[:-1], laws.starts[-1] + certain.starts), *joined)
     first = np.flatnonzero(file.start)
-    pairs, numbers = distinct_rows(np.column_stack([np.append(targets, first), np.append(kinds, np.full(len(first), laws.height - 1))]))
+    pairs, numbers = distinct_rows(
+        np.column_stack([np.append(targets, first), np.append(kinds, np.full(len(first), laws.height - 1))])
+    )
     limits.check("states", len(pairs), f"{file.words.path} needs {{}} states")
     own_rows = (pairs[:, :1] * moves.count + np.arange(moves.count)).ravel()
     positions, found = Rows.from_sorted(rows, targets, shares, size * moves.count).expand(own_rows)
@@ -65,7 +67,9 @@ def to_game(file: ModelFile) -> Game:
     signals = np.where(emitted[:, None] == blank, counts, np.column_stack(np.unravel_index(emitted % blank, counts)))
     tables = Tables.assemble(
         Entries(positions, numbers[found], shares[found], outcomes[found] + 1),
-        states=[(file.states.labels[state], "start" if kind == laws.height - 1 else kind) for state, kind in pairs.tolist()],
+        states=[
+            (file.states.labels[state], "start" if kind == laws.height - 1 else kind) for state, kind in pairs.tolist()
+        ],
         initial=np.bincount(numbers[len(targets) :], file.start[first], len(pairs)),
         terminal=np.zeros(len(pairs), bool),
         moves=moves,
@@ -97,7 +101,7 @@ def _probabilities(file: ModelFile, table: str, width: int, moves: Moves) -> tup
     for selections, value, line in file.entries[table]:
         actions, states, columns = (*selections, None, None)[:3]
         if columns is None:
-            where = np.ix_(states or np.arange(size), actions or np.arange(moves.count))
+            where = np.ix_(np.array(states or np.arange(size)), np.array(actions or np.arange(moves.count)))
             if isinstance(value, str) and value == "identity":
                 current[where] = np.array([add((0.0, {state: 1.0})) for state in range(size)])[:, None]
             elif isinstance(value, float):
@@ -125,12 +129,21 @@ def _probabilities(file: ModelFile, table: str, width: int, moves: Moves) -> tup
         total = default * (width - len(exceptions)) + sum(exceptions.values())
         if abs(total - 1) > ROW_TOLERANCE:
             state, move = divmod(cell, moves.count)
-            where = f"{table} for action {_joint_label(file.actions, moves.actions[move])} and state {file.states.labels[state]}"
+            action = _joint_label(file.actions, moves.actions[move])
+            subject = f"{table} for action {action} and state {file.states.labels[state]}"
             line = lines.item(cell)
-            cause = f"the probabilities of {where} sum to {total:.6g}, not 1" if line else f"the file ends without {where}"
+            cause = (
+                f"the probabilities of {subject} sum to {total:.6g}, not 1"
+                if line
+                else f"the file ends without {subject}"
+            )
             raise file.words.error(cause, line or file.words.lines[-1])
     lengths = np.array([width if rows[number][0] else len(rows[number][1]) for number in used.tolist()])
-    limits.check("entries", int(lengths[kinds].sum() if table == "T" else lengths.sum()), f"{file.words.path} needs {{}} entries")
+    limits.check(
+        "entries",
+        int(lengths[kinds].sum() if table == "T" else lengths.sum()),
+        f"{file.words.path} needs {{}} entries",
+    )
     distinct: dict[tuple[bytes, bytes], int] = {}
     merged = np.array([distinct.setdefault(_cells(rows[number], width), len(distinct)) for number in used.tolist()])
     columns_bytes, share_bytes = zip(*distinct)
@@ -173,7 +186,9 @@ def _rewards(file: ModelFile, width: int, rows: Array, targets: Array, seen: Arr
             cells = index.expand(chosen.ravel())[1]
         for selection, actual in zip(selections[2:], (targets, seen)):
             if selection is not None:
-                cells = cells[actual[cells] == selection[0] if len(selection) == 1 else np.isin(actual[cells], selection)]
+                cells = cells[
+                    actual[cells] == selection[0] if len(selection) == 1 else np.isin(actual[cells], selection)
+                ]
         if isinstance(value, np.ndarray):
             paid[cells] = value[(rows[cells] // width, targets[cells], seen[cells])[-value.ndim :]]
         else:

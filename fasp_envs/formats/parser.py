@@ -103,7 +103,11 @@ class _Parser:
         self.sizes = {heading: math.prod(map(len, sets)) for heading, sets in self.sets.items()}
         for heading in ("actions", "observations"):
             limits.check("states", self.sizes[heading], f"{words.path} declares {{}} joint {heading}")
-        limits.check("entries", 4 * self.sizes["states"] * self.sizes["actions"], f"{words.path} needs at least {{}} entries")
+        limits.check(
+            "entries",
+            4 * self.sizes["states"] * self.sizes["actions"],
+            f"{words.path} needs at least {{}} entries",
+        )
         body = words.at
         start = self._start(start_at)
         words.at = body
@@ -113,11 +117,25 @@ class _Parser:
                 raise words.unexpected("`T:`, `O:` or `R:`")
             entries[table].append(self._entry(table))
         sets = self.sets
-        return ModelFile(words, self.agents, discount, sign, sets["states"][0], sets["actions"], sets["observations"], start, entries)
+        return ModelFile(
+            words,
+            self.agents,
+            discount,
+            sign,
+            sets["states"][0],
+            sets["actions"],
+            sets["observations"],
+            start,
+            entries,
+        )
 
     def _at_keyword(self) -> bool:
         word, following = self.words.peek(), self.words.peek(1)
-        return word == END or (word in KEYWORDS and following == ":") or (word == "start" and following in ("include", "exclude") and self.words.peek(2) == ":")
+        return (
+            word == END
+            or (word in KEYWORDS and following == ":")
+            or (word == "start" and following in ("include", "exclude") and self.words.peek(2) == ":")
+        )
 
     def _rest(self) -> range:
         """The places of the words up to the next keyword."""
@@ -134,12 +152,18 @@ class _Parser:
             return [self._names(heading[:-1], places)]
         lines = [list(group) for _, group in itertools.groupby(places, words.lines.__getitem__)]
         if len(lines) != len(self.agents):
-            raise words.error(f"`{heading}` needs one line for each of the {len(self.agents)} agents, not {len(lines)}", line)
+            raise words.error(
+                f"`{heading}` needs one line for each of the {len(self.agents)} agents, not {len(lines)}",
+                line,
+            )
         return [self._names(heading[:-1], own) for own in lines]
 
     def _names(self, kind: str, places: Sequence[int]) -> Names:
         words = self.words
-        found, line = [words.words[place] for place in places], words.lines[places[0] if places else words.at - 1]
+        found, line = (
+            [words.words[place] for place in places],
+            words.lines[places[0] if places else words.at - 1],
+        )
         if len(found) == 1 and NUMBER.fullmatch(found[0]):
             if not _is_count(found[0]) or not int(found[0]):
                 raise words.error(f"the number of {kind}s must be a whole number from 1, not {found[0][:40]}", line)
@@ -158,13 +182,21 @@ class _Parser:
         words.skip(":")
         line, places = words.line, self._rest()
         found, words.at = [words.words[place] for place in places], places.start
-        is_vector = not mode and all(map(NUMBER.fullmatch, found)) and (len(found) == len(states) or not all(map(_is_count, found)))
+        is_vector = (
+            not mode
+            and all(map(NUMBER.fullmatch, found))
+            and (len(found) == len(states) or not all(map(_is_count, found)))
+        )
         if found == ["uniform"] and not mode:
             return self._start(None)
         if is_vector and (found != ["0"]):
             start = np.array(words.numbers(len(found)))
             if len(start) != len(states) or start.min() < 0 or abs(start.sum() - 1) > ROW_TOLERANCE:
-                raise words.error(f"`start` needs {len(states)} probabilities that sum to 1, not {len(start)} that sum to {start.sum():.6g}", line)
+                raise words.error(
+                    f"`start` needs {len(states)} probabilities that sum to 1, "
+                    f"not {len(start)} that sum to {start.sum():.6g}",
+                    line,
+                )
         else:
             start = np.zeros(len(states))
             for _ in found:
@@ -180,8 +212,12 @@ class _Parser:
         if (number := names.find(word := self.words.peek())) is None:
             if word in (END, ":"):
                 raise self.words.unexpected(f"the {names.kind}")
-            known = f"from 0 to {len(names) - 1}" if isinstance(names.labels, range) else suggest(word, names.labels[:1000])
-            raise self.words.error(f"unknown {names.kind} {word[:40]!r}; {'indices run ' * isinstance(names.labels, range)}{known}")
+            known = (
+                f"from 0 to {len(names) - 1}" if isinstance(names.labels, range) else suggest(word, names.labels[:1000])
+            )
+            raise self.words.error(
+                f"unknown {names.kind} {word[:40]!r}; {'indices run ' * isinstance(names.labels, range)}{known}"
+            )
         self.words.take()
         return [number]
 
@@ -197,7 +233,9 @@ class _Parser:
         if len(sets) == 1:
             return self._one(sets[0])
         field = self._field()
-        if len(field) < len(sets) or (field[0] == "*" and field[1] in ("uniform", "identity") and sets[1].find(field[1]) is None):
+        if len(field) < len(sets) or (
+            field[0] == "*" and field[1] in ("uniform", "identity") and sets[1].find(field[1]) is None
+        ):
             if field and field[0] != "*" and not _is_count(field[0]):
                 raise self.words.error(f"a joint {sets[0].kind} needs {len(sets)} parts, not {' '.join(field)[:80]!r}")
             return self._one(Names(f"joint {sets[0].kind}", range(self.sizes[heading])))
@@ -218,16 +256,22 @@ class _Parser:
         if not self.has_agents:
             return True
         field = self._field()
-        if words.peek(len(field)) == ":" and (len(field) > 1 or words.peek() not in KEYWORDS or words.line == words.lines[words.at - 1]):
+        if words.peek(len(field)) == ":" and (
+            len(field) > 1 or words.peek() not in KEYWORDS or words.line == words.lines[words.at - 1]
+        ):
             return words.line == words.lines[words.at - 1] or words.lines[words.at + len(field)] == words.line
         on_same_line = words.line == words.lines[words.at - 1]
-        is_values = words.peek() in ("uniform", "identity") or (len(field) > 1 and all(map(NUMBER.fullmatch, field)) and len(field) >= remaining)
+        is_values = words.peek() in ("uniform", "identity") or (
+            len(field) > 1 and all(map(NUMBER.fullmatch, field)) and len(field) >= remaining
+        )
         return on_same_line and not is_values
 
     def _entry(self, table: str) -> Entry:
         words, line = self.words, self.words.line
         words.at += 2
-        axes = {"T": ("actions", "states", "states"), "O": ("actions", "states", "observations")}.get(table, ("actions", "states", "states", "observations"))
+        axes = {"T": ("actions", "states", "states"), "O": ("actions", "states", "observations")}.get(
+            table, ("actions", "states", "states", "observations")
+        )
         selections: list[Selection] = []
         while True:
             selections.append(self._select(axes[len(selections)]))
@@ -244,6 +288,9 @@ class _Parser:
         else:
             numbers = words.numbers(math.prod(shape))
             if table != "R" and not 0 <= min(numbers) <= max(numbers) <= 1 + ROW_TOLERANCE:
-                raise words.error(f"a probability must be from 0 to 1, not {min(numbers) if min(numbers) < 0 else max(numbers)}", line)
+                raise words.error(
+                    f"a probability must be from 0 to 1, not {min(numbers) if min(numbers) < 0 else max(numbers)}",
+                    line,
+                )
             value = np.reshape(numbers, shape) if shape else numbers[0]
         return Entry(tuple(selections), value, line)

@@ -73,6 +73,8 @@ class Words:
         for place, word in enumerate(words):
             if not NUMBER.fullmatch(word) or not math.isfinite(float(word)):
                 self.at += place
-                raise self.unexpected("a number" if count == 1 else f"number {place + 1} of the {count} that begin on line {first}")
+                raise self.unexpected(
+                    "a number" if count == 1 else f"number {place + 1} of the {count} that begin on line {first}"
+                )
         self.at += count
         return list(map(float, words))

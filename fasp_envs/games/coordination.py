@@ -1,15 +1,16 @@
 """Small team games with several equilibria."""
 
-from functools import cached_property
+from typing import ClassVar
 
 from fasp_envs.model.family import SMAFASP
 from fasp_envs.model.finite import player_names
 from fasp_envs.model.options import whole
+from fasp_envs.model.types import lazy
 
 
 class RepeatedGame(SMAFASP):
     agents = player_names(2)
-    actions = (0, 1, 2)
+    actions: ClassVar[tuple[int, ...]] = (0, 1, 2)
     initial = "start"
 
     def payoff(self, actions: tuple[int, ...]) -> float:
@@ -60,7 +61,7 @@ class Consensus(RepeatedGame):
     def check(self) -> None:
         whole("players", self.players, 2, 12)
 
-    @cached_property
+    @lazy
     def agents(self) -> tuple[str, ...]:
         return player_names(self.players)
 

@@ -16,7 +16,7 @@ from fasp_envs.model.game import Game
 from fasp_envs.model.grid import Grid
 from fasp_envs.model.options import number, whole
 from fasp_envs.model.rules import Rules, Verbs, everyone_moves
-from fasp_envs.model.types import Array, Label
+from fasp_envs.model.types import Array, Label, lazy
 
 HEADINGS = np.array([(0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)])
 GOAL_SIZE = CRASH_DISTANCE = 0.1
@@ -107,7 +107,11 @@ def _count_landings(room: Room, points: Array, slips: Array, cells: int, counts:
             for slip_x in slips:
                 for slip_y in slips:
                     to_x, to_y = move(room, x, y, action, slip_x, slip_y)
-                    counts[action, origin, min(int(to_x * cells), cells - 1) * cells + min(int(to_y * cells), cells - 1)] += 1
+                    counts[
+                        action,
+                        origin,
+                        min(int(to_x * cells), cells - 1) * cells + min(int(to_y * cells), cells - 1),
+                    ] += 1
 
 
 class NavigationRoom(Game):
@@ -155,7 +159,7 @@ class NavigationRoom(Game):
 
     def is_free(self, points: Array) -> Array:
         spots, walls = points[:, None], self.wall_array
-        walled = ((walls[:, :2] <= spots) & (spots <= walls[:, 2:])).all(2).any(1)
+        walled = np.any(np.all((walls[:, :2] <= spots) & (spots <= walls[:, 2:]), axis=2), axis=1)
         return np.asarray(((points >= 0) & (points <= 1)).all(1) & ~walled)
 
     def _vector(self, positions: Label) -> Array:
@@ -164,7 +168,7 @@ class NavigationRoom(Game):
             raise ValueError(f"the robots need two points in the unit square and off the walls, not {positions!r}")
         return points.ravel()
 
-    @cached_property
+    @lazy
     def rules(self) -> Rules:
         return Rules(
             Verbs(_start, everyone_moves, _advance, _is_over, _no_index, _describe),
@@ -202,7 +206,14 @@ class NavigationRoom(Game):
         goal = arrived(*np.ix_(centres, centres, centres, centres)).reshape(cells**2, cells**2)
         rewards = GOAL_REWARD * goal + CRASH_REWARD * np.kron(close, close)
         pairs, moves = np.ix_(free, free), counts / counts.sum(2, keepdims=True)
-        return Grid(places.reshape(cells, cells), moves, rewards[pairs], goal[pairs], self.room.starts, self.after_goal)
+        return Grid(
+            places.reshape(cells, cells),
+            moves,
+            rewards[pairs],
+            goal[pairs],
+            self.room.starts,
+            self.after_goal,
+        )
 
 
 class NavigationCorridor(NavigationRoom):

@@ -66,7 +66,11 @@ def from_arrays(
     width = moves.count - (turns is not None and np.shape(turns)[1] == count)
     if math.prod(shape[:-1]) != size * width or (len(shape) > 2 and shape[0] != size):
         raise ModelError(f"transitions of shape {shape} do not fit {size} states with {width} moves each")
-    needed = np.repeat(~over, width) if turn_table is None else (turn_table[:, moves.movers[:width]] * ~over[:, None]).ravel() > 0
+    needed = (
+        np.repeat(~over, width)
+        if turn_table is None
+        else (turn_table[:, moves.movers[:width]] * ~over[:, None]).ravel() > 0
+    )
 
     def place(row: int) -> str:
         taken = moves.actions[row % width]
@@ -135,7 +139,7 @@ def _require_shape(name: str, table: Any, *shapes: tuple[int, ...]) -> None:
 
 def _initial(initial: Any, size: int) -> Array:
     if np.ndim(initial) == 0:
-        return np.eye(1, size, whole("the initial state", initial, 0, size - 1))[0]
+        return np.eye(1, size, whole("the initial state", initial, 0, size - 1)).ravel()
     _require_shape("initial", initial, (size,))
     _stochastic("initial", initial, size, lambda _: "the first state")
     return np.asarray(np.asarray(initial, float) / np.sum(initial, dtype=float))
@@ -162,7 +166,9 @@ def _turns(turns: Any, size: int, count: int, over: Array) -> Array:
     return np.asarray(table / table.sum(1, keepdims=True))
 
 
-def _measures(given: Any, steps: Rows, owners: Array, size: int, width: int, moves: Moves) -> tuple[tuple[str, ...], Array, dict[str, Any]]:
+def _measures(
+    given: Any, steps: Rows, owners: Array, size: int, width: int, moves: Moves
+) -> tuple[tuple[str, ...], Array, dict[str, Any]]:
     named = dict(given) if isinstance(given, Mapping) else {"reward": given}
     if not named:
         raise ModelError("give at least one measure")
@@ -172,7 +178,13 @@ def _measures(given: Any, steps: Rows, owners: Array, size: int, width: int, mov
         if isinstance(table, StochasticFunction):
             random[column] = [table(state) for state in range(size)]
             table = [law.mean() for law in random[column]]
-        shapes = {(size * width,): "move", (size, width): "move", (*by_move, size): "entry", by_move: "move", (size,): "state"}
+        shapes = {
+            (size * width,): "move",
+            (size, width): "move",
+            (*by_move, size): "entry",
+            by_move: "move",
+            (size,): "state",
+        }
         _require_shape(f"the measure {name!r}", table, *shapes)
         flat = np.asarray(table, float).ravel()
         if not np.isfinite(flat).all():
@@ -198,7 +210,9 @@ def _measures(given: Any, steps: Rows, owners: Array, size: int, width: int, mov
     return tuple(named), outcomes + 1, {"measures": measures, "noise": noise, "arrivals": arrivals}
 
 
-def _observations(separate: Sequence[Any] | None, joint: Any, size: int, count: int) -> tuple[Sequence[int], Rows, Array]:
+def _observations(
+    separate: Sequence[Any] | None, joint: Any, size: int, count: int
+) -> tuple[Sequence[int], Rows, Array]:
     states = np.arange(size, dtype=np.int32)
     if separate is None and joint is None:
         return [size] * count, Rows.certain(states), np.repeat(states[:, None], count, axis=1)

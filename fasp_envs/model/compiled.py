@@ -31,7 +31,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _select(context: Any, condition: Any, chosen: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         selected = builder.select(*arguments)
@@ -46,7 +46,7 @@ def either(condition: Any, chosen: Any, other: Any) -> int:
     return int(chosen if condition else other)
 
 
-@overload(either, jit_options={"forceinline": True, **OPTIONS}, strict=False)
+@overload(either, jit_options={"forceinline": True, **OPTIONS}, strict=False)  # type: ignore[untyped-decorator]
 def _either(condition: Any, chosen: Any, other: Any) -> Any:
     return lambda condition, chosen, other: _select(condition, chosen, other)
 

@@ -17,6 +17,7 @@ class Distribution:
     """
 
     __slots__ = ("probabilities",)
+    probabilities: dict[Label, float]
 
     def __init__(self, pairs: Iterable[tuple[Label, float]]) -> None:
         if isinstance(pairs, Mapping):

@@ -31,7 +31,9 @@ def _kernels(verbs: Verbs) -> tuple[Callable[..., Any], Callable[..., Any]]:
     start, turn, advance, is_over, look, describe = verbs
 
     @kernel
-    def survey(constants: Any, states: Array, tape: Array, turns: Array, over: Array, seen: Array, features: Array) -> None:
+    def survey(
+        constants: Any, states: Array, tape: Array, turns: Array, over: Array, seen: Array, features: Array
+    ) -> None:
         for index in range(len(states)):
             state = states[index]
             over[index] = is_over(constants, state)
@@ -146,9 +148,10 @@ def _follow(rules: Rules, moves: Moves, strides: Array, keys: Array, chosen: Arr
     """The transitions of each (state key, move) job, with keys for next states and jobs for rows."""
     expand, constants = _kernels(rules.verbs)[1], rules.constants()
     layout = (moves.movers, moves.actions, strides)
-    pieces, done, room = [], 0, min(4 * len(keys) + 1024, 1 << 21)
+    pieces: list[list[Array]] = []
+    done, room = 0, min(4 * len(keys) + 1024, 1 << 21)
     while done < len(keys) or not pieces:
-        found = tuple(np.empty(room, kind) for kind in (np.int32, np.int64, np.float64, np.int32))
+        found: tuple[Array, ...] = tuple(np.empty(room, kind) for kind in (np.int32, np.int64, np.float64, np.int32))
         scratch = (blank_tape(), rules.bounds.copy(), rules.bounds.copy(), np.zeros(RECENT_SLOTS, np.int32))
         jobs, count = expand(constants, (keys[done:], chosen[done:]), layout, scratch, found)
         found[0][:count] += done

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from fasp_envs.model.distributions import independent, uniform
 from fasp_envs.model.errors import ModelError
@@ -11,7 +11,7 @@ from fasp_envs.model.finite import Definition, FiniteGame, check_agents, player_
 from fasp_envs.model.game import Game
 from fasp_envs.model.limits import limits
 from fasp_envs.model.search import NATURE, Compiler
-from fasp_envs.model.types import Label
+from fasp_envs.model.types import Label, lazy
 
 
 class RuleGame(FiniteGame):
@@ -23,7 +23,7 @@ class RuleGame(FiniteGame):
     """
 
     if TYPE_CHECKING:
-        actions: Any
+        actions: ClassVar[Any]
         initial: Any
         transition: Any
         transition_measures: Any
@@ -61,7 +61,7 @@ class RuleGame(FiniteGame):
         """What `transition` takes after the state, for each move."""
         raise NotImplementedError
 
-    @cached_property
+    @lazy
     def action_labels(self) -> tuple[Sequence[Label], ...]:
         for name in ("agents", "actions", "initial", "transition"):
             if not hasattr(self, name):

@@ -13,7 +13,7 @@ from fasp_envs.model.game import Game
 from fasp_envs.model.limits import limits
 from fasp_envs.model.scenarios import Scenario, default_scenario
 from fasp_envs.model.tables import Tables
-from fasp_envs.model.types import Array, Label
+from fasp_envs.model.types import Array, Label, lazy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,11 +55,11 @@ class FiniteGame(Game):
     def _build_tables(self) -> Tables:
         return self._definition.tables
 
-    @cached_property
+    @lazy
     def measure_names(self) -> tuple[str, ...]:
         return self._definition.measure_names
 
-    @cached_property
+    @lazy
     def reward_weights(self) -> Array:
         scenario = self.rewards or default_scenario(self.agents, self.measure_names)
         if not isinstance(scenario, Scenario):
@@ -104,19 +104,19 @@ class TabularGame(FiniteGame):
     def _definition(self) -> Definition:
         return self.definition
 
-    @cached_property
+    @lazy
     def agents(self) -> tuple[str, ...]:
         return self.definition.agents
 
-    @cached_property
+    @lazy
     def action_labels(self) -> tuple[Sequence[Label], ...]:
         return self.definition.action_labels
 
-    @cached_property
+    @lazy
     def turn_taking(self) -> bool:
         return self.definition.tables.moves.turn_taking
 
-    @cached_property
+    @lazy
     def max_cycles(self) -> int:
         return self.cycles
 

@@ -52,7 +52,7 @@ class Game:
     is_symmetric = False  # two zero-sum sides that could swap places, so that the game is worth 0
 
     def __init__(self, **options: Any) -> None:
-        annotations = option_annotations(type(self))
+        annotations = option_annotations(self)
         for name, value in options.items():
             one_of(f"{type(self).__name__} option", name, annotations)
             check_annotation(name, value, annotations[name])
@@ -66,7 +66,7 @@ class Game:
         """Raise a ValueError if the options are impossible."""
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in option_annotations(type(self)):
+        if name in option_annotations(self):
             raise AttributeError(f"a game never changes; use game.replace({name}=...)")
         super().__setattr__(name, value)
 
@@ -94,7 +94,7 @@ class Game:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in option_annotations(type(self))}
+        return {name: getattr(self, name) for name in option_annotations(self)}
 
     @property
     def changed_options(self) -> set[str]:
@@ -264,8 +264,13 @@ def _same(first: Array, second: Array) -> bool:
     return bool(abs(first - second).max() <= 1e-12 * abs(first).max())
 
 
+def option_annotations(game: Game) -> dict[str, Any]:
+    kind: type = type(game)
+    return _class_annotations(kind)
+
+
 @cache
-def option_annotations(kind: type) -> dict[str, Any]:
+def _class_annotations(kind: type) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
         found |= inspect.get_annotations(base, eval_str=True)

@@ -35,7 +35,9 @@ def with_events(game: Game, event: Rule) -> Game:
     if tables.arrivals is not None:  # an event may end the game by itself
         paid = np.where(tables.terminal[events.columns[draw]], tables.arrivals[entries.following], paid)
     if tables.turns is not None:
-        due, able = (tables.turns[states, tables.moves.movers[move]] > 0 for states in (sources[draw], events.columns[draw]))
+        due, able = (
+            tables.turns[states, tables.moves.movers[move]] > 0 for states in (sources[draw], events.columns[draw])
+        )
         if len(clash := np.flatnonzero(due & ~able & ~tables.terminal[events.columns[draw]])):
             state = tables.states[sources[draw[clash[0]]]]
             raise ModelError(f"from {state!r}, the event leads to a state in which the mover never has the turn")
@@ -51,7 +53,9 @@ def with_nature(game: Game, event: Rule, rate: float | Callable[[Label], float])
     game, events = _tabulate_events(game, event)
     tables = game.tables()
     width, everything = tables.moves.count, np.arange(tables.size)
-    rates = np.array(for_each("rate", tables.states, lambda state: number("rate", rate(state) if callable(rate) else rate, 0, 1)))
+    rates = np.array(
+        for_each("rate", tables.states, lambda state: number("rate", rate(state) if callable(rate) else rate, 0, 1))
+    )
     rates[tables.terminal] = 0
     share = np.repeat(rates[:, None], width, axis=1)  # the event's part of each row
     turns = None
@@ -96,7 +100,10 @@ def with_broken_actuator(game: Game, agent: str, actuator: Rule) -> Game:
 
 def with_stale_observations(game: Game, agents: Sequence[str] | None = None) -> Game:
     """The agents (default: all) observe the state of one step ago. A state becomes `(now, before)`."""
-    tables, seats = game.tables(), [game.seat(agent) for agent in ([agents] if isinstance(agents, str) else agents or game.agents)]
+    tables, seats = (
+        game.tables(),
+        [game.seat(agent) for agent in ([agents] if isinstance(agents, str) else agents or game.agents)],
+    )
     size, first = np.int64(tables.size), np.flatnonzero(tables.initial)
     pairs = np.union1d(first * size + first, tables.steps.columns * size + tables.steps.owners() // tables.moves.count)
     limits.check("states", len(pairs), "with stale observations the game has {} states")
@@ -140,10 +147,12 @@ def flatten(game: Game) -> Game:
     waiting, paid = np.ones((len(rows), count), bool), np.zeros((len(rows), 0), np.int32)
     for _ in range(count):
         weights = tables.turns[states, :-1] * waiting
-        stuck = ~weights.any(1)  # then nature's row, which stays put, stands in
+        stuck: Array = weights.sum(1) == 0  # then nature's row, which stays put, stands in
         paths, movers = np.nonzero(np.column_stack([weights, stuck]))
         chances = np.where(stuck[paths], 1, weights[paths, movers % count] / (weights.sum(1) + stuck)[paths])
-        moves = tables.moves.offsets[movers] + np.where(stuck[paths], 0, joint.actions[rows[paths] % joint.count, movers % count])
+        moves = tables.moves.offsets[movers] + np.where(
+            stuck[paths], 0, joint.actions[rows[paths] % joint.count, movers % count]
+        )
         step = tables.entries(states[paths] * tables.moves.count + moves)
         kept = paths[step.rows]
         waiting = waiting[kept] & (np.arange(count) != movers[step.rows, None])

@@ -49,7 +49,9 @@ class Moves:
         """The inverse of `actions`."""
         if not self.turn_taking:
             return np.asarray(actions @ self.offsets)
-        return np.where(actions.max(1) < 0, self.count - 1, np.where(actions < 0, 0, actions + self.offsets[:-1]).sum(1))
+        return np.where(
+            actions.max(1) < 0, self.count - 1, np.where(actions < 0, 0, actions + self.offsets[:-1]).sum(1)
+        )
 
     def joint(self, seats: tuple[int, ...]) -> Array:
         """The flat joint action of some agents in each simultaneous move."""

@@ -55,9 +55,7 @@ def zero_sum(measures: Mapping[str, Measure]) -> Scenario:
     return teams(measures, zero_sum=True)
 
 
-def teams(
-    measures: Mapping[tuple[str, ...], Measure] | Mapping[str, Measure], *, zero_sum: bool = False
-) -> Scenario:
+def teams(measures: Mapping[tuple[str, ...], Measure] | Mapping[str, Measure], *, zero_sum: bool = False) -> Scenario:
     """The agents of each tuple share a measure. With `zero_sum`, the mean over teams is subtracted."""
     groups = tuple(((team,) if isinstance(team, str) else team, paid) for team, paid in measures.items())
     return Scenario(groups, zero_sum)

@@ -48,12 +48,16 @@ def turn_law(rule: Callable[[Label], Label], state: Label, movers: Sequence[str]
     return [probability / total for probability in law]
 
 
-def tabulate_turns(rule: Callable[[Label], Label], states: Sequence[Label], terminal: Array, agents: Sequence[str]) -> Array:
+def tabulate_turns(
+    rule: Callable[[Label], Label], states: Sequence[Label], terminal: Array, agents: Sequence[str]
+) -> Array:
     """(states, agents + 1). Nobody moves in a terminal state, which names the first agent."""
     turns = np.zeros((len(states), len(agents) + 1))
     turns[terminal, 0] = 1
     live, movers = itertools.compress(states, ~terminal), (*agents, NATURE)
-    turns[~terminal] = np.reshape(for_each("turn", live, lambda state: turn_law(rule, state, movers)), (-1, len(movers)))
+    turns[~terminal] = np.reshape(
+        for_each("turn", live, lambda state: turn_law(rule, state, movers)), (-1, len(movers))
+    )
     return turns
 
 
@@ -187,7 +191,9 @@ class Compiler:
         except Exception as error:
             raise blame(f"{game.name}.{rule}", _place(state, arguments), error) from error
 
-    def _measures(self, states: Sequence[Label], rows: Array, following: Array) -> tuple[tuple[str, ...], Array, dict[str, Any]]:
+    def _measures(
+        self, states: Sequence[Label], rows: Array, following: Array
+    ) -> tuple[tuple[str, ...], Array, dict[str, Any]]:
         game, palette = self.game, Palette()
 
         def measure(state: Label) -> tuple[Any, int]:
@@ -199,7 +205,10 @@ class Compiler:
         outcome_of_entry = arrivals[following]
         if game.defines("transition_measures"):
             for entry, (row, target) in enumerate(zip(rows.tolist(), following.tolist())):
-                state, arguments = states[row // len(self.arguments)], self.arguments[row % len(self.arguments)]
+                state, arguments = (
+                    states[row // len(self.arguments)],
+                    self.arguments[row % len(self.arguments)],
+                )
                 try:
                     paid = game.transition_measures(state, *arguments, states[target])
                     outcome_of_entry[entry] = palette.add(results[target], paid)
@@ -235,7 +244,11 @@ class Compiler:
             columns.append([index[label] for label in seen])
         signals, emitted = distinct_rows(np.array(columns, np.int32).T)
         owners = np.repeat(np.arange(len(states)), list(map(len, laws)))
-        return tuple(labels), Rows.from_sorted(owners, emitted, np.array(shares), len(states)).normalised(), signals
+        return (
+            tuple(labels),
+            Rows.from_sorted(owners, emitted, np.array(shares), len(states)).normalised(),
+            signals,
+        )
 
     def _per_observation(self, rule: str, labels: Sequence[Sequence[Label]], call: Callable[..., Array]) -> list[Array]:
         tables = []
@@ -253,7 +266,10 @@ class Compiler:
         return features
 
     def _mask(self, observation: Label, agent: str) -> Array:
-        actions, allowed = self.game.action_labels[self.game.seat(agent)], set(self.game.allowed(observation, agent))
+        actions, allowed = (
+            self.game.action_labels[self.game.seat(agent)],
+            set(self.game.allowed(observation, agent)),
+        )
         if not allowed or not allowed <= set(actions):
             raise ModelError(f"it must give some of the actions {actions}, not {allowed}")
         return np.array([action in allowed for action in actions], np.int8)

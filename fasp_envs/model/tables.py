@@ -76,7 +76,7 @@ class Tables:
             entries = Entries(*(column[kept] for column in entries))
         empty = np.flatnonzero(np.bincount(entries.rows, minlength=height) == 0).astype(np.int32)
         if len(empty):
-            loops = (empty, empty // width, np.ones(len(empty)), np.zeros(len(empty), np.int32))
+            loops: tuple[Array, ...] = (empty, empty // width, np.ones(len(empty)), np.zeros(len(empty), np.int32))
             entries = Entries(*map(np.concatenate, zip(entries, loops)))
         if (entries.rows[1:] < entries.rows[:-1]).any():
             order = np.argsort(entries.rows, kind="stable")
@@ -126,7 +126,11 @@ class Tables:
             probabilities=entries.probabilities * self._open(kept)[entries.rows],
         )
         listed = self.states
-        states = Labels(listed.keys[kept], listed.describe) if isinstance(listed, Labels) else [listed[s] for s in kept]
+        states = (
+            Labels(listed.keys[kept], listed.describe)
+            if isinstance(listed, Labels)
+            else [listed[s] for s in kept.tolist()]
+        )
         return self.with_entries(renumbered, states=states, initial=self.initial[kept], **self.per_state(kept))
 
     def _open(self, states: Array) -> Array:

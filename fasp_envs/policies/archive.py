@@ -21,9 +21,27 @@ from fasp_envs.model.options import whole
 from fasp_envs.model.types import Array
 
 VERSION = 1
-PACKAGES = ("fasp-envs", "numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "sb3-contrib", "torch")
+PACKAGES = (
+    "fasp-envs",
+    "numpy",
+    "numba",
+    "gymnasium",
+    "pettingzoo",
+    "stable-baselines3",
+    "sb3-contrib",
+    "torch",
+)
 # What reading a damaged file can raise.
-DAMAGE = (ValueError, TypeError, LookupError, AttributeError, EOFError, ArithmeticError, RuntimeError, OSError)
+DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    EOFError,
+    ArithmeticError,
+    RuntimeError,
+    OSError,
+)
 UNREADABLE = (*DAMAGE, zipfile.BadZipFile, zlib.error, LZMAError, SyntaxError, TokenError)
 
 
@@ -47,7 +65,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_archive(path: str | os.PathLike[str], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+def write_archive(
+    path: str | os.PathLike[str], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
     text = json.dumps({"format": kind, "version": VERSION, **header, "packages": package_versions()})
     content = io.BytesIO()
     np.savez_compressed(content, header=np.frombuffer(text.encode(), np.uint8), **arrays)
@@ -69,7 +89,11 @@ def read_archive(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any
         raise PolicyError(f"{path} is an SB3 archive, which can run code; load it yourself, or pass --trust")
     try:
         with zipfile.ZipFile(path) as archive:
-            limits.check("file_bytes", sum(item.file_size for item in archive.infolist()), f"{path} unpacks to {{}} bytes")
+            limits.check(
+                "file_bytes",
+                sum(item.file_size for item in archive.infolist()),
+                f"{path} unpacks to {{}} bytes",
+            )
             arrays = {name.removesuffix(".npy"): _read_array(archive.read(name)) for name in archive.namelist()}
         header = json.loads(arrays.pop("header").tobytes())
         if header["format"] != kind:

@@ -32,7 +32,10 @@ class Function:
         masks = (self.lens.masks(sight),) if self.takes_masks else ()
         rows, counts = self.compute(self.lens.observe(sight), *masks), self.lens.action_counts
         if self.head is not None:
-            rows, counts = rows[:, sum(counts[: self.head]) : sum(counts[: self.head + 1])], (counts[self.head],)
+            rows, counts = (
+                rows[:, sum(counts[: self.head]) : sum(counts[: self.head + 1])],
+                (counts[self.head],),
+            )
         return checked_rows(rows, (len(sight.indices), math.prod(counts)), "the policy's output")
 
     def on_indices(self, indices: Array) -> Array:

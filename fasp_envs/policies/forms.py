@@ -44,7 +44,7 @@ def mixture(policies: Sequence[Any], weights: Sequence[float] | Array | None = N
     if shares.shape != (len(policies),) or not (shares >= 0).all() or not 0 < shares.sum() < np.inf:
         raise PolicyError(f"a mixture of {len(policies)} policies needs as many weights, none negative and not all 0")
     used = np.flatnonzero(shares)
-    return Mixture(tuple(policies[index] for index in used), shares[used] / shares.sum())
+    return Mixture(tuple(policies[index] for index in used.tolist()), shares[used] / shares.sum())
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Controller:
     initial: Label
 
 
-def controller(act: Callable[[Label, Label], Any], update: Callable[[Label, Label, Label], Label], initial: Label) -> Controller:
+def controller(
+    act: Callable[[Label, Label], Any], update: Callable[[Label, Label, Label], Label], initial: Label
+) -> Controller:
     """A policy with finite memory, which is any hashable value.
 
     On each of the agent's own turns, `act(memory, observation)` gives action probabilities, and then

@@ -38,7 +38,7 @@ def each_seats_masks(game: Game, sight: Sight, seats: tuple[int, ...]) -> Array:
         return game.masks_from_features(seats, features)
     table, chosen = game.derived(_mask_table), np.array(seats)
     rows = sight.indices.take(chosen, axis=1) + chosen * table.shape[1]
-    return table.reshape(-1, table.shape[2]).take(rows, axis=0)
+    return np.asarray(table.reshape(-1, table.shape[2]).take(rows, axis=0))
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,9 @@ def _same(first: Any, second: Any) -> bool:
 def _is_per_agent(policy: Any) -> bool:
     if isinstance(policy, Mixture):
         return any(map(_is_per_agent, policy.policies))
-    return not isinstance(policy, str | os.PathLike | FeaturePolicy | SavedPolicy | Mapping) and not hasattr(policy, "predict")
+    return not isinstance(policy, str | os.PathLike | FeaturePolicy | SavedPolicy | Mapping) and not hasattr(
+        policy, "predict"
+    )
 
 
 class _Seater:
@@ -99,7 +101,10 @@ class _Seater:
         if isinstance(policy, SavedPolicy):
             return policy.parts_with(game, seat)
         if isinstance(policy, TeamPolicy) and team:
-            shape = (game.observation_counts[team[0]], math.prod(game.action_counts[member] for member in team))
+            shape = (
+                game.observation_counts[team[0]],
+                math.prod(game.action_counts[member] for member in team),
+            )
             return [Part(tuple(team), Table(checked_rows(policy.table, shape, "the team's policy")))]
         source, normalizer = (policy.source, policy.normalizer) if isinstance(policy, FeaturePolicy) else (policy, None)
         if hasattr(source, "predict"):

@@ -108,7 +108,9 @@ class Reader:
         else:
             law = self.network.get_distribution(tensor, *(() if masks is None else (masks.astype(bool),)))
             heads = getattr(law, "distributions", None) or law.distribution
-            rows = np.hstack([head.probs.detach().cpu().numpy() for head in (heads if isinstance(heads, list) else [heads])])
+            rows = np.hstack(
+                [head.probs.detach().cpu().numpy() for head in (heads if isinstance(heads, list) else [heads])]
+            )
         self.network.set_training_mode(was_training)
         return np.asarray(rows)
 
@@ -122,10 +124,14 @@ class Reader:
         is_plain = kinds == (["Linear", activation] * len(kinds))[: len(kinds)] and activation in ACTIVATIONS
         if not is_plain or lens.mode != "features" or type(extractor).__name__ != "FlattenExtractor":
             raise PolicyError("here only an MlpPolicy on features, with Tanh or ReLU, can be saved without pickle")
-        layers = tuple((m.weight.detach().cpu().numpy().T.copy(), m.bias.detach().cpu().numpy().copy()) for m in modules[::2])
+        layers = tuple(
+            (m.weight.detach().cpu().numpy().T.copy(), m.bias.detach().cpu().numpy().copy()) for m in modules[::2]
+        )
         scaling = None
         if self.normalizer is not None:
             seen = self.normalizer.obs_rms
             deviation = np.sqrt(seen.var + self.normalizer.epsilon)
             scaling = np.array([seen.mean, deviation, np.full_like(deviation, self.normalizer.clip_obs)])
-        return Network(layers, activation, (len(layers[-1][1]),) if lens.is_flat else lens.action_counts, greedy, scaling)
+        return Network(
+            layers, activation, (len(layers[-1][1]),) if lens.is_flat else lens.action_counts, greedy, scaling
+        )

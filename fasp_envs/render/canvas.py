@@ -35,7 +35,9 @@ class Canvas:
 
     def disc(self, centre: Point, radius: float, fill: Any = None, outline: Any = None, width: float = 0.03) -> None:
         x, y = centre
-        self.pen.ellipse(self._scaled(x - radius, y - radius, x + radius, y + radius), fill, outline, self._stroke(width))
+        self.pen.ellipse(
+            self._scaled(x - radius, y - radius, x + radius, y + radius), fill, outline, self._stroke(width)
+        )
 
     def line(self, start: Point, end: Point, colour: Any, width: float = 0.03) -> None:
         self.pen.line(self._scaled(*start, *end), colour, self._stroke(width))

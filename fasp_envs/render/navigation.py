@@ -27,7 +27,11 @@ def _room(game: NavigationRoom) -> Image.Image:
 def picture(game: NavigationRoom, state: Label) -> Image.Image:
     image = game.derived(_room).copy()
     for seat, (x, y) in enumerate(state):
-        stamp(image, token((RED, BLUE)[seat], str(seat), UNIT // 7), ((MARGIN + x) * UNIT, (MARGIN + 1 - y) * UNIT))
+        stamp(
+            image,
+            token((RED, BLUE)[seat], str(seat), UNIT // 7),
+            ((MARGIN + x) * UNIT, (MARGIN + 1 - y) * UNIT),
+        )
     return image
 
 

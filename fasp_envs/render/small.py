@@ -30,7 +30,12 @@ def crossing(game: Any, state: Label) -> Image.Image:
     goals = dict(zip(game.initial, (BLUE + "50", RED + "50")))
     for row in range(3):
         for col in range(3):
-            canvas.box((0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row), goals.get((row, col), "white"), MUTED, radius=0.1)
+            canvas.box(
+                (0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row),
+                goals.get((row, col), "white"),
+                MUTED,
+                radius=0.1,
+            )
     for seat, (row, col) in enumerate(state):
         _player(canvas, (0.7 + col, 0.7 + row), seat)
     return canvas.finish()
@@ -73,7 +78,14 @@ def payoffs(game: Any, state: Label) -> Image.Image:
 
 
 def boutilier(game: Any, state: Label) -> Image.Image:
-    places = {"s1": (0.7, 1.9), "s2": (2.3, 1.15), "s3": (2.3, 2.75), "s4": (3.9, 0.65), "s5": (3.9, 1.7), "s6": (3.9, 2.75)}
+    places = {
+        "s1": (0.7, 1.9),
+        "s2": (2.3, 1.15),
+        "s3": (2.3, 2.75),
+        "s4": (3.9, 0.65),
+        "s5": (3.9, 1.7),
+        "s6": (3.9, 2.75),
+    }
     canvas = Canvas(5.2, 3.4, UNIT)
     for source in ("s1", "s2", "s3"):
         for actions in ((0, 0), (0, 1), (1, 1)):

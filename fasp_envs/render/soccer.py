@@ -71,8 +71,16 @@ def picture(game: Soccer, state: Label) -> Image.Image:
 
     if isinstance(position, str):
         is_red = position.startswith("red")
-        stamp(image, _ball(unit), centre(game.pitch.goal_row + (game.goal_size - 1) / 2, -0.8 if is_red else game.cols - 0.2))
-        stamp(image, _banner(f"{position.capitalize()}!", RED if is_red else BLUE, image.width // 2), (image.width / 2, image.height / 2))
+        stamp(
+            image,
+            _ball(unit),
+            centre(game.pitch.goal_row + (game.goal_size - 1) / 2, -0.8 if is_red else game.cols - 0.2),
+        )
+        stamp(
+            image,
+            _banner(f"{position.capitalize()}!", RED if is_red else BLUE, image.width // 2),
+            (image.width / 2, image.height / 2),
+        )
         return image
     *squares, holder = position
     colours = [RED] * game.red + [BLUE] * game.blue
@@ -80,7 +88,11 @@ def picture(game: Soccer, state: Label) -> Image.Image:
         for colour, square in zip(colours, state[1]):
             stamp(image, token(colour, "", unit, is_faint=True), centre(*square))
     for player, colour, square in zip(game.players, colours, squares):
-        stamp(image, token(colour, player.partition("_")[2] if len(squares) > 2 else player[0].upper(), unit), centre(*square))
+        stamp(
+            image,
+            token(colour, player.partition("_")[2] if len(squares) > 2 else player[0].upper(), unit),
+            centre(*square),
+        )
     row, col = squares[holder]
     stamp(image, _ball(unit), centre(row + 0.24, col + (-0.29 if holder < game.red else 0.29)))
     return image

@@ -140,13 +140,15 @@ class PredictorActor(Actor):
         sight = stage.sight(lens.seats)
         self.shown = lens.observe(sight) if normalizer is None else normalizer.normalize_obs(lens.observe(sight))
         masks = {"action_masks": lens.masks(sight).astype(bool)} if self.masked else {}
-        chosen, state = model.predict(self.shown, state=self.memory, episode_start=self.starting.copy(), deterministic=False, **masks)
+        chosen, state = model.predict(
+            self.shown, state=self.memory, episode_start=self.starting.copy(), deterministic=False, **masks
+        )
         asked = np.zeros(stage.count, bool)
         asked[copies] = True
         self.memory = state if self.memory is None or asked.all() else _merge(asked, state, self.memory)
         self.starting[copies] = False
         try:
-            return lens.split(checked_actions(chosen, stage.count, lens, joint=True))[copies]
+            return np.asarray(lens.split(checked_actions(chosen, stage.count, lens, joint=True))[copies])
         except ValueError as error:
             raise PolicyError(f"{type(model).__name__}.predict: {error}") from error
 

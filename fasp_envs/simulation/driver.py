@@ -62,7 +62,7 @@ class Output(NamedTuple):
     truncated: Array
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     """memcpy, which becomes one vector move where the count is constant. numba does not vectorise such loops."""
 
@@ -138,7 +138,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
             book.elapsed += 1
 
     @inline
-    def arrive(constants: Any, copies: Copies, copy: Any, late: bool) -> tuple[int, int]:
+    def arrive(constants: Any, copies: Copies, copy: Any, late: bool) -> tuple[Any, int]:
         """Draw the turn and the observations. Returns the mover, and how the episode has ended, if it has."""
         state, book = copies.states[copy], copies.books[copy]
         mover = np.int64(turn(constants, state, copies.dice[copy]))
@@ -152,7 +152,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         return mover, ending
 
     @inline
-    def report(setup: Setup, copies: Copies, copy: Any, out: Output, status: int, outcome: Any) -> bool:
+    def report(setup: Setup, copies: Copies, copy: Any, out: Output, status: Any, outcome: Any) -> bool:
         is_due = status < OPENING
         out.terminated[copy], out.truncated[copy] = status & TERMINATED * is_due, status & TRUNCATED * is_due
         for slot in range(fixed_agents or out.rewards.shape[1]):
@@ -160,7 +160,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
                 seat = setup.shown[slot]
                 owed = copies.owed[copy, seat] * is_due + 0.0 if turn_taking else setup.payoffs[outcome, seat]
                 out.rewards[copy, slot] = owed
-        return is_due & (status != 0)
+        return bool(is_due & (status != 0))
 
     @inline
     def show(constants: Any, setup: Setup, copies: Copies, queue: Any, features: Array) -> None:
@@ -171,7 +171,13 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
                     if slot < shown:
                         seat = setup.shown[slot]
                         row = setup.seats[FEATURE_ROW, seat] + copies.seen[copy, seat]
-                        _copy_row(features, (np.int64(copy) * shown + slot) * width, setup.features, row * width, width)
+                        _copy_row(
+                            features,
+                            (np.int64(copy) * shown + slot) * width,
+                            setup.features,
+                            row * width,
+                            width,
+                        )
         elif width:
             for copy in queue:
                 for slot in range(shown):
@@ -195,7 +201,9 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         return bool((ending == 0) & (setup.seats[PILOT_ROW, np.uint64(mover)] != NO_PILOT) & (not setup.pauses))
 
     @inline
-    def step_all(constants: Any, setup: Setup, copies: Copies, span: Any, actions: Array, out: Output, limit: int) -> tuple[int, int]:
+    def step_all(
+        constants: Any, setup: Setup, copies: Copies, span: Any, actions: Array, out: Output, limit: int
+    ) -> tuple[int, int]:
         """The usual case, without queues. Returns how many ended, and how many are queued for another turn."""
         ended, moving, first = 0, 0, np.int64(span.start)
         fly(setup, copies, span, actions)
@@ -229,7 +237,16 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         return moving, starting, showing
 
     @inline
-    def take_turns(constants: Any, setup: Setup, copies: Copies, queue: Array, moving: int, arriving: int, actions: Array, limit: int) -> bool:
+    def take_turns(
+        constants: Any,
+        setup: Setup,
+        copies: Copies,
+        queue: Array,
+        moving: int,
+        arriving: int,
+        actions: Array,
+        limit: int,
+    ) -> bool:
         """The first `moving` copies in the queue move, and the first `arriving` arrive, until none goes on."""
         for _ in range(MOST_TURNS):
             if not arriving:
@@ -249,7 +266,17 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         return False
 
     @kernel
-    def run(constants: Any, setup: Setup, copies: Copies, orders: Array, actions: Array, out: Output, first: int, last: int, limit: int) -> int:
+    def run(
+        constants: Any,
+        setup: Setup,
+        copies: Copies,
+        orders: Array,
+        actions: Array,
+        out: Output,
+        first: int,
+        last: int,
+        limit: int,
+    ) -> int:
         """Carry out each copy's order. Returns how many of those have ended, or STALLED."""
         # These tests never fail. The compiler learns shapes from them.
         agents = fixed_agents or actions.shape[1]
@@ -260,7 +287,11 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         total = 0
         for low in range(first, last, CHUNK):
             span = range(np.uint64(low), np.uint64(min(low + CHUNK, last)))
-            queues = movers, starters, shown = copies.queues[0, low:], copies.queues[1, low:], copies.queues[2, low:]
+            queues = movers, starters, shown = (
+                copies.queues[0, low:],
+                copies.queues[1, low:],
+                copies.queues[2, low:],
+            )
             is_usual = True
             for copy in span:
                 is_usual &= (orders[copy] == STEP) & (not turn_taking or copies.books[copy].status & ENDED == 0)

@@ -21,7 +21,18 @@ from fasp_envs.policies.lens import Lens, Sight
 from fasp_envs.simulation import driver, workers
 from fasp_envs.simulation.actors import Actor, make_actor, quickest
 from fasp_envs.simulation.alias import UrnBuilder
-from fasp_envs.simulation.driver import ENDED, OPENING, PLACE, RESTART, RESUME, SHOW, SKIP, STEP, Copies, Output
+from fasp_envs.simulation.driver import (
+    ENDED,
+    OPENING,
+    PLACE,
+    RESTART,
+    RESUME,
+    SHOW,
+    SKIP,
+    STEP,
+    Copies,
+    Output,
+)
 from fasp_envs.simulation.noise import surprises
 from fasp_envs.simulation.table_rules import table_rules
 
@@ -103,7 +114,9 @@ class Simulator:
 
     def set_others(self, others: Sequence[Part]) -> None:
         seated = [Part(part.seats, quickest(part.behaviour, self.game)) for part in others]
-        self.pilots = {seats[0]: table.probabilities for seats, table in seated if isinstance(table, Table) and len(seats) == 1}
+        self.pilots = {
+            seats[0]: table.probabilities for seats, table in seated if isinstance(table, Table) and len(seats) == 1
+        }
         self.actors: list[Actor] = [
             make_actor(behaviour, Lens(self.game, seats), self.count)
             for seats, behaviour in seated
@@ -146,7 +159,15 @@ class Simulator:
             seats[driver.PILOT_ROW :, seat] = pilots.add(Rows.from_dense(table)), len(table) > 1
         pauses = game.turn_taking and (self.keeps_details or self.single_turns)
         shown = np.array(self.players, np.uint64)
-        self._setup = driver.Setup(np.array(game.payoffs, order="C"), features, seats, pilots.finish(), shown, bool(self.pilots), pauses)
+        self._setup = driver.Setup(
+            np.array(game.payoffs, order="C"),
+            features,
+            seats,
+            pilots.finish(),
+            shown,
+            bool(self.pilots),
+            pauses,
+        )
         self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if game.turn_taking else 1)
         self._orders = {order: np.full(self.count, order, np.uint8) for order in (SHOW, STEP, PLACE, RESTART)}
         self._constants = [rules.constants() for _ in range(workers.thread_count(self.count * agents))]
@@ -185,7 +206,9 @@ class Simulator:
 
     def reset(self, where: Array | None = None, rest: int = SHOW) -> None:
         """Start new episodes in some copies, or in all. `rest` is the order for the others."""
-        orders = self._orders[RESTART] if where is None else where.view(np.uint8) * np.uint8(RESTART - rest) + np.uint8(rest)
+        orders = (
+            self._orders[RESTART] if where is None else where.view(np.uint8) * np.uint8(RESTART - rest) + np.uint8(rest)
+        )
         self.play(orders, self.actions)
         self.started = True
 
@@ -251,7 +274,9 @@ class Simulator:
         outcomes = self.copies.books["outcome"][rows]
         measures = rules_of(self.game).measures.take(outcomes, axis=0)
         if self.game.turn_taking:
-            self.played[rows] = np.where(movers[:, None] == np.arange(actions.shape[1]), actions[rows], self.played[rows])
+            self.played[rows] = np.where(
+                movers[:, None] == np.arange(actions.shape[1]), actions[rows], self.played[rows]
+            )
         else:
             self.played[rows] = actions[rows]
         if self.is_noisy:

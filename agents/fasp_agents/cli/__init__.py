@@ -15,7 +15,16 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("list")(analyse.list_games)
-for _command in (learn.demo, analyse.solve, analyse.grade, play.play, learn.train, benchmark.reproduce, benchmark.bench, benchmark.leaderboard):
+for _command in (
+    learn.demo,
+    analyse.solve,
+    analyse.grade,
+    play.play,
+    learn.train,
+    benchmark.reproduce,
+    benchmark.bench,
+    benchmark.leaderboard,
+):
     app.command()(_command)
 
 
@@ -30,5 +39,8 @@ def main() -> None:
             raise
         if len(sys.argv) == 1:
             sys.exit(app())
-        print(f"fasp: {cell_text(error.format_message() if hasattr(error, 'format_message') else error)}", file=sys.stderr)
+        print(
+            f"fasp: {cell_text(error.format_message() if hasattr(error, 'format_message') else error)}",
+            file=sys.stderr,
+        )
         sys.exit(2 if is_usage else 1)

@@ -19,7 +19,15 @@ GRADE_COLUMNS = (
 def list_games(as_json: AsJson = False) -> None:
     """List every game."""
     games = [fasp.game(name) for name in fasp.ids()]
-    rows = [[game.id, len(game.agents), "turns" if game.turn_taking else "at once", (inspect.getdoc(game) or "").partition("\n")[0]] for game in games]
+    rows = [
+        [
+            game.id,
+            len(game.agents),
+            "turns" if game.turn_taking else "at once",
+            (inspect.getdoc(game) or "").partition("\n")[0],
+        ]
+        for game in games
+    ]
     table = Table("", ["id", "agents", "moves", "summary"], rows)
     show_json([dict(zip(table.columns, row)) for row in rows]) if as_json else show(table)
 
@@ -37,7 +45,14 @@ def solve(
     if out:
         fasp.save_policy(out, game, solution.policies, method="solve")
     if as_json:
-        show_json({"game": game.identity, "values": solution.values, "residual": solution.residual, "exact": solution.exact})
+        show_json(
+            {
+                "game": game.identity,
+                "values": solution.values,
+                "residual": solution.residual,
+                "exact": solution.exact,
+            }
+        )
         return
     show(Table("", ["agent", "value"], list(solution.values.items())))
     print(f"{'Exact' if solution.exact else 'Approximate, on a grid'}; the Bellman error is {solution.residual:.1e}.")
@@ -63,14 +78,22 @@ def grade(
         for done, policy in enumerate(policies):
             report(done, len(policies))
             try:
-                rows.append({"policy": policy, **grading.grade(game, open_policy(policy, trust), rival, horizon=horizon)})
+                rows.append(
+                    {
+                        "policy": policy,
+                        **grading.grade(game, open_policy(policy, trust), rival, horizon=horizon),
+                    }
+                )
             except Exception as error:  # one student's file must not stop the class's
                 rows.append({"policy": policy, "error": cell_text(error)})
     if as_json:
         show_json(rows)
     elif as_csv:
         flat = [row | {"agents": " ".join(row.get("agents", ()))} for row in rows]
-        print(Table("", GRADE_COLUMNS, [[row.get(column) for column in GRADE_COLUMNS] for row in flat]).csv(), end="")
+        print(
+            Table("", GRADE_COLUMNS, [[row.get(column) for column in GRADE_COLUMNS] for row in flat]).csv(),
+            end="",
+        )
     else:
         show(Table("", ["policy", "agents", "exploitability", "value", "note"], list(map(readable, rows))))
     if any("error" in row for row in rows):
@@ -83,5 +106,9 @@ def readable(row: dict[str, Any]) -> list[Any]:
     gap = cell_text(row.get("exploitability"))
     if gap:
         gap += " (exact)" if row["exploitability_is_exact"] else f" to {row['exploitability_upper']:.6g} (bounds)"
-    value = f"{cell_text(row['value'])} (exact)" if row["value_is_exact"] else f"{row['value_low']:.4g} to {row['value_high']:.4g} (sampled, 95%)"
+    value = (
+        f"{cell_text(row['value'])} (exact)"
+        if row["value_is_exact"]
+        else f"{row['value_low']:.4g} to {row['value_high']:.4g} (sampled, 95%)"
+    )
     return [row["policy"], ", ".join(row["agents"]), gap, value, "centralised" * row["centralised"]]

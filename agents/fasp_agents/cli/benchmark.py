@@ -30,7 +30,10 @@ def reproduce(
     from fasp_agents.experiments.page import write_page
     from fasp_envs.model.options import one_of
 
-    experiment, began = import_module(f"fasp_agents.experiments.{one_of('experiment', name, NAMES)}"), time.perf_counter()
+    experiment, began = (
+        import_module(f"fasp_agents.experiments.{one_of('experiment', name, NAMES)}"),
+        time.perf_counter(),
+    )
     out.mkdir(parents=True, exist_ok=True)
     with progress(f"Reproducing {name}") as report:
 
@@ -48,19 +51,30 @@ def reproduce(
     command = shlex.join(["fasp", "reproduce", name, *(["--seeds", str(seeds)] if seeds else [])])
     written = write_page(out, name, inspect.getdoc(experiment) or name, results, command, time.perf_counter() - began)
     if as_json:
-        show_json({"tables": [table._asdict() for table in results.tables], "notes": results.notes, "files": list(map(str, written))})
+        show_json(
+            {
+                "tables": [table._asdict() for table in results.tables],
+                "notes": results.notes,
+                "files": list(map(str, written)),
+            }
+        )
     else:
         show(*results.tables)
         print(*results.notes, f"Wrote {', '.join(map(str, written))}", sep="\n")
 
 
 def bench(
-    quick: Annotated[bool, typer.Option("--quick", help="Small budgets, which are ranked apart from full ones.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Small budgets, which are ranked apart from full ones.")
+    ] = False,
     games: Annotated[list[str] | None, typer.Option("--game", help="Only this game.")] = None,
     entries: Annotated[list[str] | None, typer.Option("--entry", help="Only this built-in entry.")] = None,
     name: Annotated[str | None, typer.Option(help="Add your own entry under this name.")] = None,
     policies: Annotated[list[Path] | None, typer.Option("--policy", help="Its policy file; one for each seed.")] = None,
-    function: Annotated[str | None, typer.Option(metavar="FILE.py:NAME", help="Its function(game, seed, steps), which returns policies.")] = None,
+    function: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="Its function(game, seed, steps), which returns policies."),
+    ] = None,
     out: Annotated[Path, typer.Option(help="The results folder. Finished jobs in it are kept.")] = RESULTS,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes; by default one for each core.")] = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
@@ -92,7 +106,10 @@ def bench(
     else:
         for job, error in summary.failed.items():
             print(cell_text(f"Failed: {job}: {error}"), file=sys.stderr)
-        print(f"{summary.done} jobs done, {summary.kept} kept, {len(summary.failed)} failed. Next: fasp leaderboard {shlex.quote(str(out))}")
+        print(
+            f"{summary.done} jobs done, {summary.kept} kept, {len(summary.failed)} failed. "
+            f"Next: fasp leaderboard {shlex.quote(str(out))}"
+        )
     if summary.failed:
         raise typer.Exit(1)
 
@@ -110,4 +127,6 @@ def leaderboard(
         boards = standings.boards(results.read_all(folder))
         written = report.write_report(boards, out or folder)
     table = report.flat_table(boards)
-    show_json([dict(zip(table.columns, row)) for row in table.rows]) if as_json else print("Wrote", ", ".join(map(str, written)))
+    show_json([dict(zip(table.columns, row)) for row in table.rows]) if as_json else print(
+        "Wrote", ", ".join(map(str, written))
+    )

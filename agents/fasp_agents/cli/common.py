@@ -53,7 +53,11 @@ def show(*tables: Table) -> None:
     console.width = console.width if console.is_terminal else 250  # never fold a row that is piped
     for table in tables:
         columns = (Column(Text(cell_text(name)), overflow="fold") for name in table.columns)
-        drawn = RichTable(*columns, title=Text(cell_text(table.title), "bold") if table.title else None, title_justify="left")
+        drawn = RichTable(
+            *columns,
+            title=Text(cell_text(table.title), "bold") if table.title else None,
+            title_justify="left",
+        )
         for row in table.rows:
             drawn.add_row(*(Text(cell_text(cell)) for cell in row))
         console.print(drawn)
@@ -67,7 +71,14 @@ def show_json(value: Any) -> None:
 def progress(description: str) -> Iterator[Callable[[float, float], None]]:
     """Yields `report(done, total)`. The bar goes to standard error, and only to a terminal."""
     console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(cell_text(description), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

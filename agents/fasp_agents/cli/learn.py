@@ -11,10 +11,26 @@ import typer
 
 import fasp_envs as fasp
 from fasp_agents.cli.analyse import readable
-from fasp_agents.cli.common import AsJson, GameName, Options, Seed, Trust, assignments, open_game, progress, show, show_json
+from fasp_agents.cli.common import (
+    AsJson,
+    GameName,
+    Options,
+    Seed,
+    Trust,
+    assignments,
+    open_game,
+    progress,
+    show,
+    show_json,
+)
 from fasp_agents.reports import Table
 
-LEARNERS = {"q-learning": "QLearning", "minimax-q": "MinimaxQ", "policy-gradient": "PolicyGradient", "empirical-model": "EmpiricalModel"}
+LEARNERS = {
+    "q-learning": "QLearning",
+    "minimax-q": "MinimaxQ",
+    "policy-gradient": "PolicyGradient",
+    "empirical-model": "EmpiricalModel",
+}
 NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo")
 TABULAR_STEPS = 2_000_000
 DEMO_STEPS = 10_000_000
@@ -29,7 +45,9 @@ def train(
     others: Annotated[str | None, typer.Option(help="The fixed opponent; implies --mode fixed.")] = None,
     steps: Annotated[int | None, typer.Option(min=1)] = None,
     seed: Seed = 0,
-    settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a training setting.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a training setting.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The policy file; by default a new one in runs/.")] = None,
     log: Annotated[Path | None, typer.Option(help="A folder for TensorBoard and CSV logs, with exact grades.")] = None,
     trust: Trust = False,
@@ -41,20 +59,38 @@ def train(
     from fasp_envs.model.options import one_of
 
     one_of("algorithm", algorithm, [*NEURAL, *LEARNERS])
-    game, rival, chosen = open_game(name, options), open_policy(others or "random", trust), assignments(settings)
+    game, rival, chosen = (
+        open_game(name, options),
+        open_policy(others or "random", trust),
+        assignments(settings),
+    )
     mode = mode or ("fixed" if seat or others else "shared")
-    path = out or _unused(Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{game.name.removeprefix('fasp/')}-{seed}") + ".npz"))
+    path = out or _unused(
+        Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{game.name.removeprefix('fasp/')}-{seed}") + ".npz")
+    )
     _require_writable(path)
     with progress(f"Training {algorithm} on {game.name}") as report:
         if algorithm in NEURAL:
             from fasp_agents import sb3
 
             chosen |= {"steps": steps} if steps else {}
-            trained = sb3.train(algorithm, game, mode=mode, seat=seat, others=rival, seed=seed, log=log, watch=lambda done, _: report(done, 1), **chosen)
+            trained = sb3.train(
+                algorithm,
+                game,
+                mode=mode,
+                seat=seat,
+                others=rival,
+                seed=seed,
+                log=log,
+                watch=lambda done, _: report(done, 1),
+                **chosen,
+            )
             paths = trained.save(path)
         else:
             if log or mode not in ("shared", "separate", "fixed"):
-                raise ValueError(f"{algorithm} trains a table for each agent, so it takes no --log and only --mode fixed")
+                raise ValueError(
+                    f"{algorithm} trains a table for each agent, so it takes no --log and only --mode fixed"
+                )
             chosen |= {"agents": seat or game.agents[0], "others": rival} if mode == "fixed" else {}
             learner = _learner(algorithm, game, seed, chosen)
             for done in range(1, 101):
@@ -119,6 +155,12 @@ def demo(
     if as_json:
         show_json({"exploitability": grades, "policy": str(path), "gif": str(gif)})
         return
-    show(Table(game.name, ["Player", "Exact exploitability"], [[name, f"{value:.4f}"] for name, value in grades.items()]))
+    show(
+        Table(
+            game.name,
+            ["Player", "Exact exploitability"],
+            [[name, f"{value:.4f}"] for name, value in grades.items()],
+        )
+    )
     print(f"Exploitability is what a perfect opponent gains, in discounted goals. Saved {gif} and {path}.")
     print(f"Play against it: fasp play SyncSoccer {shlex.quote(str(path))} --keyboard red_0")

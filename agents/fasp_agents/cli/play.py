@@ -6,18 +6,40 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console
 
 import fasp_envs as fasp
 from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, show_json
 
-ARROWS = {"\x1b[A": "w", "\x1b[B": "s", "\x1b[C": "d", "\x1b[D": "a", "\xe0H": "w", "\xe0P": "s", "\xe0M": "d", "\xe0K": "a"}
-KEYS = {"north": "w", "south": "s", "east": "d", "west": "a", "hold": " ", "pass": "p", "bet": "b", "left": "a", "right": "d"}
+ARROWS = {
+    "\x1b[A": "w",
+    "\x1b[B": "s",
+    "\x1b[C": "d",
+    "\x1b[D": "a",
+    "\xe0H": "w",
+    "\xe0P": "s",
+    "\xe0M": "d",
+    "\xe0K": "a",
+}
+KEYS = {
+    "north": "w",
+    "south": "s",
+    "east": "d",
+    "west": "a",
+    "hold": " ",
+    "pass": "p",
+    "bet": "b",
+    "left": "a",
+    "right": "d",
+}
 FRAME_SECONDS = 0.3
 
 
 def play(
     name: GameName,
-    policies: Annotated[list[str] | None, typer.Argument(metavar="[POLICY...]", help="A name or a file, or AGENT=POLICY.")] = None,
+    policies: Annotated[
+        list[str] | None, typer.Argument(metavar="[POLICY...]", help="A name or a file, or AGENT=POLICY.")
+    ] = None,
     options: Options = None,
     keyboard: Annotated[str | None, typer.Option(metavar="AGENT", help="Play this agent yourself.")] = None,
     gif: Annotated[Path | None, typer.Option(help="Save the episode here, and do not show it.")] = None,
@@ -80,7 +102,7 @@ def _best_known(game: Any) -> Any:
 
 
 def _draw(text: str) -> None:
-    typer.clear()
+    Console().clear()
     print(text, flush=True)
 
 
@@ -93,12 +115,21 @@ def _with_keyboard(game: Any, agent: str, others: dict[str, Any], steps: int, se
     keys = named if None not in named and len(set(named)) == len(named) else list("0123456789abcdefghijklmnoprstuvwxyz")
     legend = ", ".join(f"{'space' if key == ' ' else key}: {label}" for key, label in zip(keys, labels))
     shows_state = isinstance(game, Soccer) or not game.is_listable  # otherwise the state may be a secret
-    env = fasp.gym_env(game, seat=agent, others=others if len(game.agents) > 1 else "random", max_cycles=steps, observations="features" if shows_state else "index")
+    env = fasp.gym_env(
+        game,
+        seat=agent,
+        others=others if len(game.agents) > 1 else "random",
+        max_cycles=steps,
+        observations="features" if shows_state else "index",
+    )
     seen, total, ended = env.reset(seed=seed)[0], 0.0, False
     states = env.get_state().labels
     while True:
         view = text(game, states[-1]) if shows_state or ended else f"You see {game.labels(agent)[seen]!r}"
-        _draw(f"{view}\nYou are {agent}. Total reward: {total:g}\n{'The episode is over.' if ended else f'{legend}, q: quit'}")
+        _draw(
+            f"{view}\nYou are {agent}. Total reward: {total:g}\n"
+            f"{'The episode is over.' if ended else f'{legend}, q: quit'}"
+        )
         key = "q" if ended else _read_key()
         if key in ("q", ""):
             return states

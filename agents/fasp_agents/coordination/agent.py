@@ -24,11 +24,13 @@ class Coordinator:
         self._unheard, self._has_heard = 0, False
         self._asked: Any = None
 
-    def predict(self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False) -> tuple[Any, None]:
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[Any, None]:
         """An action for an observation, or for each row of a batch. Each row has its own history."""
         if not self.frozen and self._unheard >= PATIENCE[self._has_heard]:
             raise RuntimeError(
-                f"{self.agent} has acted {self._unheard} times without being told the joint action, so it cannot adapt; "
+                f"{self.agent} has acted {self._unheard} times without being told the joint action; "
                 "call observe after each step, wrap the environment with attach(env), or call freeze()"
             )
         batch, is_single = self.perception.batch(observation)

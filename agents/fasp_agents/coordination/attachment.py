@@ -22,7 +22,9 @@ def attach(listener: Listener, env: Any) -> Any:
     inner = getattr(env, "unwrapped", None)
     view = inner.views[0] if hasattr(inner, "views") else inner  # type: ignore[union-attr]
     if not isinstance(view, SeatView):
-        raise TypeError("attach takes a PettingZoo environment, or one of ours from gym.make, gym.make_vec or make_vec_env")
+        raise TypeError(
+            "attach takes a PettingZoo environment, or one of ours from gym.make, gym.make_vec or make_vec_env"
+        )
     if isinstance(env, gymnasium.Env):
         return _Single(env, listener)
     if isinstance(env, gymnasium.vector.VectorEnv):
@@ -73,7 +75,7 @@ class _Single(gymnasium.Wrapper[Any, Any, Any, Any]):
         return result
 
 
-class _Vector(gymnasium.vector.VectorWrapper):  # type: ignore[type-arg]
+class _Vector(gymnasium.vector.VectorWrapper):
     def __init__(self, env: Any, listener: Listener) -> None:
         super().__init__(env)
         self.listener, self.view = listener, env.unwrapped

@@ -92,7 +92,16 @@ def _decide(decider: Decider, values: Array, bar: float, plays: Array, slots: Ar
 
 
 @kernel
-def decide(decider: Decider, values: Array, tolerance: float, is_approximate: bool, plays: Array, near: Any, is_frozen: bool, out: Array) -> bool:
+def decide(
+    decider: Decider,
+    values: Array,
+    tolerance: float,
+    is_approximate: bool,
+    plays: Array,
+    near: Any,
+    is_frozen: bool,
+    out: Array,
+) -> bool:
     """Write an action for each row of values. False if one is NaN or infinite."""
     slots, _, found = near
     for query in range(len(out)):

@@ -43,7 +43,10 @@ def _search(forest: Forest, row: int, point: Array, power: float, reach: float, 
             continue
         while nodes[node, AXIS] != LEAF:
             gap = point[nodes[node, AXIS]] - forest.cuts[node]
-            forest.stack[depth], forest.bounds[depth] = nodes[node, LOW if gap > 0 else HIGH], max(bound, _spread(gap, power))
+            forest.stack[depth], forest.bounds[depth] = (
+                nodes[node, LOW if gap > 0 else HIGH],
+                max(bound, _spread(gap, power)),
+            )
             node, depth = nodes[node, HIGH if gap > 0 else LOW], depth + 1
         first = nodes[node, LOW] * forest.leaf_size
         for slot in range(first, first + nodes[node, HIGH]):
@@ -54,7 +57,10 @@ def _search(forest: Forest, row: int, point: Array, power: float, reach: float, 
             if distance > reach:
                 continue
             place, time = found, forest.plays[slot, TIME]
-            while place and (distance < distances[place - 1] or (distance == distances[place - 1] and time > forest.plays[slots[place - 1], TIME])):
+            while place and (
+                distance < distances[place - 1]
+                or (distance == distances[place - 1] and time > forest.plays[slots[place - 1], TIME])
+            ):
                 if place < len(slots):
                     slots[place], distances[place] = slots[place - 1], distances[place - 1]
                 place -= 1
@@ -66,7 +72,16 @@ def _search(forest: Forest, row: int, point: Array, power: float, reach: float, 
 
 
 @kernel
-def _nearest(forest: Forest, rows: Array, points: Array, power: float, reach: float, slots: Array, distances: Array, found: Array) -> None:
+def _nearest(
+    forest: Forest,
+    rows: Array,
+    points: Array,
+    power: float,
+    reach: float,
+    slots: Array,
+    distances: Array,
+    found: Array,
+) -> None:
     for query in range(len(rows)):
         found[query] = _search(forest, rows[query], points[query], power, reach, slots[query], distances[query])
 
@@ -139,7 +154,16 @@ def _plant(forest: Forest, points: Array, plays: Array) -> bool:
 
 
 @kernel
-def _record(forest: Forest, sizes: Array, capacity: int, rows: Array, points: Array, joints: Array, time: int, near: tuple[Array, Array, Array]) -> None:
+def _record(
+    forest: Forest,
+    sizes: Array,
+    capacity: int,
+    rows: Array,
+    points: Array,
+    joints: Array,
+    time: int,
+    near: tuple[Array, Array, Array],
+) -> None:
     slots, distances, found = near
     for query in range(len(rows)):
         row, count = rows[query], found[query]
@@ -161,7 +185,13 @@ class History:
     At `capacity`, a new play replaces the oldest of its neighbours, so places that are seldom visited keep theirs.
     """
 
-    def __init__(self, memory: int, norm: float | Callable[[Array], Array] = 2, exact: bool = False, capacity: int | None = None) -> None:
+    def __init__(
+        self,
+        memory: int,
+        norm: float | Callable[[Array], Array] = 2,
+        exact: bool = False,
+        capacity: int | None = None,
+    ) -> None:
         self.memory, self.norm, self.capacity = memory, norm, capacity or 2**62
         self.reach, self.time = 0.0 if exact else np.inf, 0
         self.rebuild(np.empty((0, 0)), np.empty((0, 4), np.int64), 1)
@@ -188,7 +218,10 @@ class History:
             stores = np.zeros((blocks * size, points.shape[1])), np.zeros((blocks * size, 4), np.int64)
             scratch = np.zeros(blocks + 1, np.int64), np.zeros(blocks + 1)
             self.forest = Forest(nodes, np.zeros(2 * blocks), *stores, owners, np.array([rows, rows]), *scratch, size)
-            if _plant(self.forest, points[order], plays[order]) and self.forest.used[BLOCKS] + rows + len(plays) // size <= blocks:
+            if (
+                _plant(self.forest, points[order], plays[order])
+                and self.forest.used[BLOCKS] + rows + len(plays) // size <= blocks
+            ):
                 return
             blocks = blocks * 3 // 2
 
@@ -204,10 +237,16 @@ class History:
         """For each query: slots into `forest.plays`, numbers that rise with their distances, and how many."""
         if points.shape[1] != self.forest.points.shape[1]:
             if len(self):
-                raise ValueError(f"observations had {self.forest.points.shape[1]} numbers, and now have {points.shape[1]}")
+                raise ValueError(
+                    f"observations had {self.forest.points.shape[1]} numbers, and now have {points.shape[1]}"
+                )
             self.rebuild(points[:0], self.forest.plays[:0], len(self.sizes))
         shape = (len(rows), self.memory)
-        near = slots, distances, found = np.empty(shape, np.int64), np.empty(shape), np.empty(len(rows), np.int64)
+        near = slots, distances, found = (
+            np.empty(shape, np.int64),
+            np.empty(shape),
+            np.empty(len(rows), np.int64),
+        )
         if not callable(self.norm):
             _nearest(self.forest, rows, points, float(self.norm), self.reach, *near)
             return near
@@ -216,7 +255,11 @@ class History:
             own = stored[self.forest.plays[stored, ROW] == row]
             lengths = np.asarray(self.norm(self.forest.points[own] - point), float) if len(own) else np.zeros(0)
             best = np.lexsort((-self.forest.plays[own, TIME], lengths))[: self.memory]
-            found[query], slots[query, : len(best)], distances[query, : len(best)] = len(best), own[best], lengths[best]
+            found[query], slots[query, : len(best)], distances[query, : len(best)] = (
+                len(best),
+                own[best],
+                lengths[best],
+            )
         return near
 
     def add(self, rows: Array, points: Array, joints: Array) -> None:

@@ -22,14 +22,19 @@ class Perception:
     def __init__(self, setting: Any, agent: str) -> None:
         self.agent, self.space = agent, None
         own = getattr(getattr(setting, "unwrapped", None), "game", None)
-        is_foreign = hasattr(setting, "possible_agents") and not (isinstance(own, Game) and setting is setting.unwrapped)
+        is_foreign = hasattr(setting, "possible_agents") and not (
+            isinstance(own, Game) and setting is setting.unwrapped
+        )
         self.game = None if is_foreign else fasp.game(own or setting)
         if self.game is None:
             self.agents = tuple(setting.possible_agents)
             actions = [setting.action_space(name) for name in self.agents]
             if not all(isinstance(space, spaces.Discrete) for space in actions):
                 raise ValueError("coordination needs every agent's actions to be Discrete")
-            self.counts, self.firsts = tuple(int(space.n) for space in actions), np.array([space.start for space in actions])
+            self.counts, self.firsts = (
+                tuple(int(space.n) for space in actions),
+                np.array([space.start for space in actions]),
+            )
             self.space = setting.observation_space(one_of("agent", agent, self.agents))
         elif self.game.turn_taking:
             raise ValueError(f"{self.game.name} takes turns, so there is no joint action; see fasp.flatten")
@@ -39,7 +44,10 @@ class Perception:
         self.seat = self.agents.index(one_of("agent", agent, self.agents))
         limits.check("rule_states", math.prod(self.counts), "the team has {} joint actions")
         self.moves = Moves(self.counts, turn_taking=False)
-        self._valid = [{first + a: a * stride for a in range(count)} for first, count, stride in zip(self.firsts.tolist(), self.counts, self.moves.offsets.tolist())]
+        self._valid = [
+            {first + a: a * stride for a in range(count)}
+            for first, count, stride in zip(self.firsts.tolist(), self.counts, self.moves.offsets.tolist())
+        ]
 
     def batch(self, observation: Any) -> tuple[Any, bool]:
         """The observations with a row for each, and whether there was only one, without that axis."""
@@ -51,7 +59,9 @@ class Perception:
         given = np.asarray(observation)
         axes = int(given.dtype.kind == "f") if space is None else len(space.shape)
         if given.ndim not in (axes, axes + 1) or given.dtype.kind not in "fiub":
-            raise ValueError(f"{self.agent} needs an observation or a batch of them, not an array of shape {given.shape}")
+            raise ValueError(
+                f"{self.agent} needs an observation or a batch of them, not an array of shape {given.shape}"
+            )
         is_single = given.ndim == axes
         given = given[None] if is_single else given
         if self.game is not None and axes:
@@ -88,8 +98,14 @@ class Perception:
                     return np.array([sum(valid[action] for valid, action in zip(self._valid, actions))])
             actions = np.transpose(actions)
         given = np.asarray(actions)
-        if given.size != rows * len(self.agents) or given.shape[-1:] != (len(self.agents),) or given.dtype.kind not in "iuf":
-            raise ValueError(f"observe needs {len(self.agents)} actions for each of {rows} observations, not {actions!r}")
+        if (
+            given.size != rows * len(self.agents)
+            or given.shape[-1:] != (len(self.agents),)
+            or given.dtype.kind not in "iuf"
+        ):
+            raise ValueError(
+                f"observe needs {len(self.agents)} actions for each of {rows} observations, not {actions!r}"
+            )
         shifted = given.reshape(rows, -1) - self.firsts
         if not ((shifted >= 0) & (shifted < self.counts) & (shifted % 1 == 0)).all():
             raise ValueError(f"the agents have {self.counts} actions, so {actions!r} is not a joint action")

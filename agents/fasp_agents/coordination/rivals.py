@@ -43,6 +43,8 @@ class FictitiousPlay(Coordinator):
 
     def _record(self, rows: Array, batch: Any, joints: Array) -> None:
         for row, point, joint in zip(rows.tolist(), self.perception.features(batch), joints):
-            counts = self.counts.setdefault((row, point.tobytes()), [np.zeros(count) for count in self.perception.counts])
+            counts = self.counts.setdefault(
+                (row, point.tobytes()), [np.zeros(count) for count in self.perception.counts]
+            )
             for own, action in zip(counts, self.perception.moves.actions[joint]):
                 own[action] += 1

@@ -32,7 +32,9 @@ class Values:
         if hasattr(model, "predict"):
             if perception.game is None:
                 raise ValueError("an SB3 model needs one of this package's games; elsewhere, wrap it in a function")
-            source = _QNetwork(source, perception.game) if hasattr(model, "q_net") else Lookahead(source, perception.game)
+            source = (
+                _QNetwork(source, perception.game) if hasattr(model, "q_net") else Lookahead(source, perception.game)
+            )
         self.is_exact = bool(getattr(source, "is_exact", not callable(source)))
         if hasattr(source, "is_exact"):
             self.read = partial(source, agent=perception.agent)
@@ -42,9 +44,17 @@ class Values:
             table = np.array(source, float)
             is_constant = table.shape in (perception.counts, (self.joint_count,))
             if not is_constant and table.shape[1:] not in (perception.counts, (self.joint_count,)):
-                raise ValueError(f"values must have shape {perception.counts}, or that for each observation, not {table.shape}")
-            if not is_constant and perception.game and len(table) != perception.game.observation_counts[perception.seat]:
-                raise ValueError(f"values of shape {table.shape} do not have a row for each of {perception.agent}'s observations")
+                raise ValueError(
+                    f"values must have shape {perception.counts}, or that for each observation, not {table.shape}"
+                )
+            if (
+                not is_constant
+                and perception.game
+                and len(table) != perception.game.observation_counts[perception.seat]
+            ):
+                raise ValueError(
+                    f"values of shape {table.shape} do not have a row for each of {perception.agent}'s observations"
+                )
             if not np.isfinite(table).all():
                 raise ValueError("the values hold NaN or an infinity")
             self.read = partial(_constant, table[None]) if is_constant else partial(_by_index, table, perception)
@@ -52,7 +62,9 @@ class Values:
     def __call__(self, batch: Any) -> Array:
         values = np.asarray(self.read(batch), float)
         if values.shape[1:] not in (self.perception.counts, (self.joint_count,)) or len(values) != len(batch):
-            raise ValueError(f"an observation's values must have shape {self.perception.counts}, not {values.shape[1:]}")
+            raise ValueError(
+                f"an observation's values must have shape {self.perception.counts}, not {values.shape[1:]}"
+            )
         return np.ascontiguousarray(values.reshape(len(values), -1))
 
     def __deepcopy__(self, memo: Any) -> "Values":
@@ -89,7 +101,9 @@ class _QNetwork(_ModelValues):
     def __call__(self, batch: Array, agent: str) -> Array:
         game = self.game
         if len(self.lens.seats) < len(game.agents) or not game.shares_observation:
-            raise ValueError("a DQN gives joint-action values only if it was trained with seat='all', and all see the same")
+            raise ValueError(
+                "a DQN gives joint-action values only if it was trained with seat='all', and all see the same"
+            )
         if game.is_listable:
             indices = batch if batch.ndim == 1 else game.indices_of(agent, batch)
             sight = Sight(indices[:, None].repeat(len(game.agents), axis=1))
@@ -126,7 +140,10 @@ class Lookahead(_ModelValues):
         tables = game.tables()
         steps = tables.entries(tables.rows(standing[seat][batch if batch.ndim == 1 else game.indices_of(agent, batch)]))
         reached, which = np.unique(steps.following, return_inverse=True)
-        later = self._critic(Sight(tables.signals[tables.sensing.columns[tables.sensing.starts[reached]]])) * ~tables.terminal[reached]
+        later = (
+            self._critic(Sight(tables.signals[tables.sensing.columns[tables.sensing.starts[reached]]]))
+            * ~tables.terminal[reached]
+        )
         worth = game.payoffs[steps.outcomes, seat] + game.discount * later[which]
         return np.bincount(steps.rows, steps.probabilities * worth).reshape(len(batch), -1)
 
@@ -135,7 +152,9 @@ class Lookahead(_ModelValues):
         game, trials = self.game, self.game.moves.count * self.samples
         simulator = Simulator(game, len(batch) * trials, range(len(game.agents)))
         simulator.copies.dice[:] = np.tile(streams(0, self.samples), (simulator.count // self.samples, 1))
-        simulator.place(np.array([rules_of(game).vector(game.state_shown(row)) for row in batch]).repeat(trials, axis=0))
+        simulator.place(
+            np.array([rules_of(game).vector(game.state_shown(row)) for row in batch]).repeat(trials, axis=0)
+        )
         simulator.step(np.tile(game.moves.actions.repeat(self.samples, axis=0), (len(batch), 1)))
         out = simulator.out
         later = self._critic(Sight(simulator.copies.seen, out.features, simulator.players)) * ~out.terminated

@@ -51,21 +51,26 @@ class StrategicGame:
     def is_nash(self, strategies: Sequence[Any]) -> bool:
         """Whether a joint strategy, pure or mixed, is an equilibrium."""
         return all(
-            set(np.flatnonzero(self._strategy(player, own))) <= set(self.best_responses(player, [*strategies[:player], *strategies[player + 1 :]]))
+            set(np.flatnonzero(self._strategy(player, own)))
+            <= set(self.best_responses(player, [*strategies[:player], *strategies[player + 1 :]]))
             for player, own in enumerate(strategies)
         )
 
     @cached_property
     def _is_best(self) -> Array:
-        return np.array([own >= own.max(player, keepdims=True) - self.margin for player, own in enumerate(self.payoffs)])
+        return np.array(
+            [own >= own.max(player, keepdims=True) - self.margin for player, own in enumerate(self.payoffs)]
+        )
 
     @cached_property
     def _is_strict(self) -> Array:
-        return np.asarray(np.all([best & (best.sum(p, keepdims=True) == 1) for p, best in enumerate(self._is_best)], axis=0))
+        return np.asarray(
+            np.all([best & (best.sum(p, keepdims=True) == 1) for p, best in enumerate(self._is_best)], axis=0)
+        )
 
     def nash_equilibria(self) -> list[Play]:
         """The pure ones."""
-        return _plays(self._is_best.all(0))
+        return _plays(self._is_best.min(0))
 
     def strict_equilibria(self) -> list[Play]:
         return _plays(self._is_strict)
@@ -75,7 +80,7 @@ class StrategicGame:
         outcomes = self.payoffs.reshape(len(self.shape), -1).T
 
         def is_dominated(play: Play) -> bool:
-            gains = outcomes - self.payoffs[(slice(None), *play)]
+            gains = outcomes - outcomes[np.ravel_multi_index(play, self.shape)]
             return bool(((gains >= -self.margin).all(1) & (gains > self.margin).any(1)).any())
 
         return [play for play in self.nash_equilibria() if not is_dominated(play)]

@@ -18,7 +18,9 @@ class Team:
     """Each member is still shown only its own observation, and decides alone."""
 
     def __init__(self, members: Mapping[str, Coordinator] | Iterable[Coordinator]) -> None:
-        listed = sorted(members.values() if isinstance(members, Mapping) else members, key=lambda own: own.perception.seat)
+        listed = sorted(
+            members.values() if isinstance(members, Mapping) else members, key=lambda own: own.perception.seat
+        )
         self.members = {member.agent: member for member in listed}
         game = listed[0].perception.game if listed else None
         if game is None or len(self.members) < len(listed):
@@ -32,22 +34,33 @@ class Team:
         own: Iterable[Array]
         if given.dtype.kind != "f":
             counts = [game.observation_counts[seat] for seat in self.lens.watched]
-            own = np.unravel_index(given, counts) * (len(members) // len(counts))  # type: ignore[assignment]
+            own = np.unravel_index(given, counts) * (len(members) // len(counts))
         elif len(self.lens.watched) == 1:
-            own = (game.translate(np.atleast_2d(given), first, name).reshape(*given.shape[:-1], -1) for name in self.members)
+            own = (
+                game.translate(np.atleast_2d(given), first, name).reshape(*given.shape[:-1], -1)
+                for name in self.members
+            )
         else:
             own = np.split(given, np.cumsum([game.feature_widths[seat] for seat in self.lens.seats[:-1]]), axis=-1)
         return zip(members, own)
 
-    def predict(self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False) -> tuple[Any, None]:
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[Any, None]:
         actions = [member.predict(own)[0] for member, own in self._split(observation)]
-        return np.ravel_multi_index(actions, self.lens.action_counts) if self.lens.is_flat else np.stack(actions, -1), None
+        return np.ravel_multi_index(actions, self.lens.action_counts) if self.lens.is_flat else np.stack(
+            actions, -1
+        ), None
 
     def observe(self, observation: Any, actions: Any, rows: Any = None) -> None:
         """`actions` are every agent's, or the flat joint action that `predict` gave."""
         for member, own in self._split(observation):
             is_flat = not isinstance(actions, Mapping) and np.ndim(actions) == np.ndim(own) - (own.dtype.kind == "f")
-            member.observe(own, np.stack(np.unravel_index(actions, self.game.action_counts), -1) if is_flat else actions, rows)
+            member.observe(
+                own,
+                np.stack(np.unravel_index(actions, self.game.action_counts), -1) if is_flat else actions,
+                rows,
+            )
 
     def observe_last(self, actions: Any, rows: Any = None) -> None:
         for member in self.members.values():
@@ -77,7 +90,9 @@ class Team:
         env, generator = fasp.batch_env(self.game), np.random.default_rng(seed)
         observations, rewards = env.reset(seed), np.zeros(whole("steps", steps, 0))
         for step in range(steps):
-            actions = {name: member.predict(own)[0] for (name, member), own in zip(self.members.items(), observations[0])}
+            actions = {
+                name: member.predict(own)[0] for (name, member), own in zip(self.members.items(), observations[0])
+            }
             self.observe_last(actions)
             played = generator.integers(self.game.action_counts) if off_strategy else list(actions.values())
             observations, paid, *_ = env.step([played])

@@ -53,7 +53,9 @@ class BAP(Coordinator):
         self.sample = whole("sample (K)", sample, 1, 10_000)
         self.memory = whole("memory (m)", self.sample * factor if memory is None else memory, 1, 1_000_000)
         if self.memory < self.sample * factor:
-            raise ValueError(f"memory must be at least K(N + 2) = {self.sample} × {factor} = {self.sample * factor}, not {memory}")
+            raise ValueError(
+                f"memory must be at least K(N + 2) = {self.sample} × {factor} = {self.sample * factor}, not {memory}"
+            )
         self.tolerance = tolerance if tolerance is None or callable(tolerance) else number("tolerance", tolerance, 0)
         self.exploration = number("exploration", exploration, 0)
         self._decider = Decider(
@@ -82,10 +84,22 @@ class BAP(Coordinator):
         return np.arange(count) % known if count > known and self.frozen else np.arange(count)
 
     def _choose(self, batch: Any, values: Array) -> Array:
-        near, actions = self.history.nearest(self._rows(len(values)), self._points(batch)), np.empty(len(values), np.int64)
+        near, actions = (
+            self.history.nearest(self._rows(len(values)), self._points(batch)),
+            np.empty(len(values), np.int64),
+        )
         margin = number("tolerance", self.tolerance(), 0) if callable(self.tolerance) else self.tolerance or 0.0
         is_approximate = self.tolerance is None and not self.values.is_exact
-        if not decide(self._decider, values, margin, is_approximate, self.history.forest.plays, near, self.frozen, actions):
+        if not decide(
+            self._decider,
+            values,
+            margin,
+            is_approximate,
+            self.history.forest.plays,
+            near,
+            self.frozen,
+            actions,
+        ):
             raise ValueError(f"{self.agent}'s values hold NaN or an infinity: {values[~np.isfinite(values).all(1)][0]}")
         return actions
 
@@ -101,7 +115,11 @@ class BAP(Coordinator):
 
     def _setting(self) -> dict[str, Any]:
         game = self.perception.game
-        return {"agents": list(map(str, self.perception.agents)), "actions": list(self.perception.counts), "game": game and game.name}
+        return {
+            "agents": list(map(str, self.perception.agents)),
+            "actions": list(self.perception.counts),
+            "game": game and game.name,
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the conventions, the settings and the generator, without pickle. Values and functions stay out."""
@@ -131,7 +149,11 @@ class BAP(Coordinator):
             agent = cls(values, game, names[header["seat"]], **header["settings"] | functions)
             if header["setting"] != agent._setting():
                 raise ValueError(f"it was saved for {header['setting']}")
-            agent._restore(arrays["points"].astype(float), arrays["plays"].astype(np.int64), whole("rows", header["rows"], 1))
+            agent._restore(
+                arrays["points"].astype(float),
+                arrays["plays"].astype(np.int64),
+                whole("rows", header["rows"], 1),
+            )
             agent._decider.dice[:], agent.frozen = arrays["dice"], bool(header["frozen"])
         except DAMAGE as error:
             raise PolicyError(f"{path} cannot be loaded as a {cls.__name__}: {error}") from error
@@ -140,8 +162,17 @@ class BAP(Coordinator):
     def _restore(self, points: Array, plays: Array, rows: int) -> None:
         limits.check("entries", 4 * rows * self.memory * (points.shape[1] + 4), "its histories need {} entries")
         repeats = np.unique(np.column_stack([points, plays[:, ROW]]) + 0.0, axis=0, return_counts=True)[1]
-        in_range = (plays >= 0).all() and (plays[:, [JOINT, ROW]] < (self.values.joint_count, rows)).all() and plays[:, VISITS].all()
-        if not (plays.shape == (len(points), 4) and in_range and np.isfinite(points).all() and repeats.max(initial=0) <= self.memory):
+        in_range = (
+            (plays >= 0).all()
+            and (plays[:, [JOINT, ROW]] < (self.values.joint_count, rows)).all()
+            and plays[:, VISITS].all()
+        )
+        if not (
+            plays.shape == (len(points), 4)
+            and in_range
+            and np.isfinite(points).all()
+            and repeats.max(initial=0) <= self.memory
+        ):
             raise ValueError("its history is damaged")
         self.history.rebuild(np.ascontiguousarray(points), np.ascontiguousarray(plays), rows)
         self.history.time = int(plays[:, TIME].max(initial=0))

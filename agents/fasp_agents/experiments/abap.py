@@ -38,14 +38,19 @@ def run(seeds: int, track: Tracker) -> Results:
         for tolerance, name in ((None, "default tolerance"), (WIDE, f"tolerance {WIDE}")):
             loose = teams[f"Uncoordinated, {name}"] = robots.uncoordinated(game, learner, tolerance)
             teams[f"ABAP, {name}"], rewards = robots.abap_team(game, [learner] * 2, seed, tolerance)
-            practice[f"Uncoordinated, {name}"][room].append(robots.mean_rewards(game, loose, 1, seed, robots.PRACTICE).cumsum())
+            practice[f"Uncoordinated, {name}"][room].append(
+                robots.mean_rewards(game, loose, 1, seed, robots.PRACTICE).cumsum()
+            )
             practice[f"ABAP, {name}"][room].append(rewards.cumsum())
         teams["First best"] = learner.policies
         automatic = SoftAggregationQ(game, 81, seed=seed)
         teams["First best, k-means aggregates"] = automatic.learn(robots.RANDOM_STEPS - automatic.steps).policies
         for name, policies in teams.items():
             trials[name][room].append(robots.discounted(game, policies, TRIALS, seed))
-    totals = {name: [spread(np.array(curves)[:, -1], np.median) for curves in rooms.values()] for name, rooms in trials.items()}
+    totals = {
+        name: [spread(np.array(curves)[:, -1], np.median) for curves in rooms.values()]
+        for name, rooms in trials.items()
+    }
     rows: list[Any] = [[name, *values] for name, values in PAPER.items()]
     rows += [[name, *(total.text(1) for total in own)] for name, own in totals.items()]
     worst = min(total.centre for name, own in totals.items() if name.startswith("Uncoordinated") for total in own)
@@ -59,7 +64,11 @@ def run(seeds: int, track: Tracker) -> Results:
         "Figure 4: total reward while learning to coordinate": partial(_draw, practice, "total reward"),
         "Figure 5: discounted reward during a trial": partial(_draw, shown, "discounted reward"),
     }
-    return Results([Table(f"Table 1: discounted reward, {seeds} seeds", ["Team", *robots.ROOMS], rows)], notes, dict(figures))
+    return Results(
+        [Table(f"Table 1: discounted reward, {seeds} seeds", ["Team", *robots.ROOMS], rows)],
+        notes,
+        dict(figures),
+    )
 
 
 def _draw(curves: dict[str, dict[str, list[Any]]], quantity: str, figure: Any) -> None:

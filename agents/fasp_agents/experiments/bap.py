@@ -52,6 +52,9 @@ def settled_share(game: Game, rule: Any, runs: int) -> float:
 def run(seeds: int, track: Tracker) -> Results:
     rows = []
     for name, options in track(GAMES):
-        game, label = fasp.game(name, **options), " ".join([name, *(f"{key}={value}" for key, value in options.items())])
+        game, label = (
+            fasp.game(name, **options),
+            " ".join([name, *(f"{key}={value}" for key, value in options.items())]),
+        )
         rows.append([label, *(f"{settled_share(game, rule, seeds):.1%}" for rule in RULES.values())])
     return Results([Table(f"Runs that settle, of {seeds}", ["Game", *RULES], rows)])

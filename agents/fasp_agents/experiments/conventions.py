@@ -38,7 +38,11 @@ def run(seeds: int, track: Tracker) -> Results:
     titles = (f"With the grid's values, {seeds} seeds", f"With strangers, {seeds} seeds")
     return Results(
         [
-            Table(title, ["Team", *robots.ROOMS], [[name, *(spread(own, np.median).text(1) for own in rooms.values())] for name, rooms in table.items()])
+            Table(
+                title,
+                ["Team", *robots.ROOMS],
+                [[name, *(spread(own, np.median).text(1) for own in rooms.values())] for name, rooms in table.items()],
+            )
             for title, table in zip(titles, tables)
         ]
     )
@@ -67,7 +71,9 @@ def _with_strangers(game: Game, seed: int) -> dict[str, Any]:
             observation, _, _, truncated, _ = env.step(robot.predict(observation)[0])
             observation = env.reset()[0] if truncated else observation
         teams[f"Fixed convention: ABAP, {name}"] = {own: robot.freeze(), other: stranger}
-    teams["Learned separately: greedy"] = {agent: learner.policies[agent] for agent, learner in zip(game.agents, learners)}
+    teams["Learned separately: greedy"] = {
+        agent: learner.policies[agent] for agent, learner in zip(game.agents, learners)
+    }
     for tolerance, name in ((None, "default tolerance"), (WIDE, f"tolerance {WIDE}")):
         teams[f"Learned separately: ABAP, {name}"] = robots.abap_team(game, learners, seed, tolerance)[0]
     return teams

@@ -25,7 +25,12 @@ from fasp_agents.reports import Table
 from fasp_envs.model.game import Game
 
 SEEDS, TRAINING_STEPS, TEST_STEPS = 3, 10**6, 10**5
-CHAMPIONS = {"MR": (MinimaxQ, "red_0"), "MM": (MinimaxQ, None), "QR": (QLearning, "red_0"), "QQ": (QLearning, None)}
+CHAMPIONS = {
+    "MR": (MinimaxQ, "red_0"),
+    "MM": (MinimaxQ, None),
+    "QR": (QLearning, "red_0"),
+    "QQ": (QLearning, None),
+}
 PAPER = [
     ["Random", "99.3 / 6,500", "99.3 / 7,200", "99.4 / 11,300", "99.5 / 8,600"],
     ["Hand-built", "48.1 / 4,300", "53.7 / 5,300", "26.1 / 14,300", "76.3 / 3,300"],
@@ -42,7 +47,10 @@ def wins_and_losses(game: Game, red: Any, blue: Any) -> tuple[float, float]:
 
 def run(seeds: int, track: Tracker) -> Results:
     game = fasp.game("fasp/LittmanSoccer-v0", kickoff="fixed", episodic=True)
-    exact = {"Best response to random": fasp.best_response(game, "random", "red_0").policy, "Equilibrium": "optimal"}
+    exact = {
+        "Best response to random": fasp.best_response(game, "random", "red_0").policy,
+        "Equilibrium": "optimal",
+    }
     scores: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for name, seed in track([(name, seed) for name in (*CHAMPIONS, *exact) for seed in range(seeds)]):
         if name in exact:
@@ -59,7 +67,10 @@ def run(seeds: int, track: Tracker) -> Results:
         }
         for opponent, policy in opponents.items():
             scores[opponent][name].append(wins_and_losses(game, champion, policy))
-    rows = [[opponent, *(_cell(*np.mean(own, axis=0)) for own in champions.values())] for opponent, champions in scores.items()]
+    rows = [
+        [opponent, *(_cell(*np.mean(own, axis=0)) for own in champions.values())]
+        for opponent, champions in scores.items()
+    ]
     return Results(
         [
             Table(f"Ours, {seeds} seeds", ["Opponent", *CHAMPIONS, *exact], rows),

@@ -20,9 +20,29 @@ def run(seeds: int, track: Tracker) -> Results:
     rows = []
     for opponent in track(("random", "greedy", "defensive")):
         game = fasp.game("fasp/PeshkinSoccer-v0", opponent=opponent)
-        teams = [PolicyGradient(game, forbidden=banned, seed=seed).learn(STEPS).policies for banned in ([], ["pass"]) for seed in range(seeds)]
-        random, scripted, *learned = (fasp.evaluate(game, team).values["red_0"] for team in ("random", "scripted", *teams))
+        teams = [
+            PolicyGradient(game, forbidden=banned, seed=seed).learn(STEPS).policies
+            for banned in ([], ["pass"])
+            for seed in range(seeds)
+        ]
+        random, scripted, *learned = (
+            fasp.evaluate(game, team).values["red_0"] for team in ("random", "scripted", *teams)
+        )
         passing, alone = np.reshape(learned, (2, seeds))
-        rows.append([opponent, f"{random:.3f}", *(spread(own).text() for own in (passing, alone, passing - alone)), f"{scripted:.3f}"])
-    columns = ["Opponent", "Random team", "Learners", "Learners without the pass", "Worth of passing", "Scripted team"]
+        rows.append(
+            [
+                opponent,
+                f"{random:.3f}",
+                *(spread(own).text() for own in (passing, alone, passing - alone)),
+                f"{scripted:.3f}",
+            ]
+        )
+    columns = [
+        "Opponent",
+        "Random team",
+        "Learners",
+        "Learners without the pass",
+        "Worth of passing",
+        "Scripted team",
+    ]
     return Results([Table(f"Exact values, {seeds} seeds", columns, rows)])

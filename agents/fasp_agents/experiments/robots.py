@@ -21,7 +21,11 @@ RANDOM_STEPS, PRACTICE, TRIAL_STEPS = 100_000, 1000, 50
 # Nine places for robot 0, closer together near its goal. Robot 1's are their mirror images.
 PLACES = {
     ROOMS["Room"]: list(product((0.4, 0.8, 1.0), (0.4, 0.75, 1.0))),
-    ROOMS["Corridor"]: [(0.05, 0.85), *product((0.05, 0.25, 0.5, 0.75), [0.65]), *product([0.95], (0.62, 0.72, 0.85, 0.97))],
+    ROOMS["Corridor"]: [
+        (0.05, 0.85),
+        *product((0.05, 0.25, 0.5, 0.75), [0.65]),
+        *product([0.95], (0.62, 0.72, 0.85, 0.97)),
+    ],
 }
 
 
@@ -39,11 +43,13 @@ def abap_team(game: Game, values: list[Any], seed: int, tolerance: float | None)
 
 def uncoordinated(game: Game, q: Any, tolerance: float | None) -> dict[str, Any]:
     """Each robot draws its own optimal joint action, and plays its part. None is about ABAP's default tolerance."""
-    return {agent: fasp.policy(partial(_own_share, q, seat, tolerance)) for seat, agent in enumerate(game.agents)}
+    return {
+        agent: fasp.policy(partial(_own_share, q, agent, seat, tolerance)) for seat, agent in enumerate(game.agents)
+    }
 
 
-def _own_share(q: Any, seat: int, tolerance: float | None, features: Array) -> Array:
-    values = q(features * np.float32([1, 1, 1, 1, 0]))
+def _own_share(q: Any, agent: str, seat: int, tolerance: float | None, features: Array) -> Array:
+    values = q(features, agent)
     best = values.max((1, 2), keepdims=True)
     counts = (values >= best - (1e-4 * abs(best) if tolerance is None else tolerance)).sum(2 - seat)
     return np.asarray(counts / counts.sum(1, keepdims=True))

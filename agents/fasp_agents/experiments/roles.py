@@ -40,11 +40,28 @@ def run(seeds: int, track: Tracker) -> Results:
         margins.append(np.append(as_red, -as_blue))
         maps.append(np.concatenate([red_map[:2] + blue_map[2:], blue_map[:2] + red_map[2:]]))
     margin = np.array(margins)
-    rows = [[name, spread(100 * share.mean(1)).text(1)] for name, share in (("Roles win, %", margin > 0), ("Draws, %", margin == 0), ("Shared rewards win, %", margin < 0))]
+    rows = [
+        [name, spread(100 * share.mean(1)).text(1)]
+        for name, share in (
+            ("Roles win, %", margin > 0),
+            ("Draws, %", margin == 0),
+            ("Shared rewards win, %", margin < 0),
+        )
+    ]
     lead = spread(margin.mean(1))
-    verdict = "Roles beat shared rewards" if lead.low > 0 else "Shared rewards beat roles" if lead.high < 0 else "Neither is ahead beyond the interval"
+    verdict = (
+        "Roles beat shared rewards"
+        if lead.low > 0
+        else "Shared rewards beat roles"
+        if lead.high < 0
+        else "Neither is ahead beyond the interval"
+    )
     table = Table(f"{seeds} seeds", ["Result", "Mean"], [*rows, ["Roles' lead in goals per match", lead.text(2)]])
-    return Results([table], [f"{verdict}."], {"Where each player stands, attacking leftward": partial(_draw, np.sum(maps, axis=0))})
+    return Results(
+        [table],
+        [f"{verdict}."],
+        {"Where each player stands, attacking leftward": partial(_draw, np.sum(maps, axis=0))},
+    )
 
 
 def _match(game: Any, red: dict[str, Any], blue: dict[str, Any], seed: int) -> tuple[Array, Array]:

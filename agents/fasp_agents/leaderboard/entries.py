@@ -38,7 +38,9 @@ class Entry:
     def slug(self) -> str:
         """A safe folder name, whatever the entry is called."""
         plain = re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")[:40]
-        return plain if self.kind != "outside" else f"outside-{plain}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        return (
+            plain if self.kind != "outside" else f"outside-{plain}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        )
 
 
 def _named(name: str, run: Run) -> str:
@@ -86,7 +88,9 @@ def _joint_team(wrapper: str | None, game: Game, first: int, second: int, steps:
     if wrapper is None:
         return {agent: learner.policies[agent] for agent, learner in zip(game.agents, learners)}
     seed = 1000 * first + second
-    team = fasp_agents.Team(getattr(fasp_agents, wrapper)(own, game, agent, seed=seed) for own, agent in zip(learners, game.agents))
+    team = fasp_agents.Team(
+        getattr(fasp_agents, wrapper)(own, game, agent, seed=seed) for own, agent in zip(learners, game.agents)
+    )
     team.practise(robots.PRACTICE, seed=seed)
     return team.freeze().members
 
@@ -102,7 +106,10 @@ def _sb3(name: str, algorithm: str, mode: str = "shared", budget: float = 1) -> 
 BUILT_IN = {
     entry.name: entry
     for entry in (
-        *(Entry(name, "reference", partial(_named, name.lower()), 0) for name in ("Random", "Scripted", "Greedy", "Defensive", "Optimal")),
+        *(
+            Entry(name, "reference", partial(_named, name.lower()), 0)
+            for name in ("Random", "Scripted", "Greedy", "Defensive", "Optimal")
+        ),
         Entry("Best reactive", "reference", _best_reactive, 0),
         _sb3("PPO", "ppo"),
         _sb3("PPO, pool", "ppo", "pool"),
@@ -117,14 +124,28 @@ BUILT_IN = {
         Entry("Empirical model", "learned", partial(_learner, "EmpiricalModel"), 2),
         Entry("Policy gradient", "learned", partial(_learner, "PolicyGradient"), 20),
         *(
-            Entry("Joint values" + f" + {wrapper}" * bool(wrapper), "learned", partial(_own_team, wrapper), pair=partial(_joint_team, wrapper))
+            Entry(
+                "Joint values" + f" + {wrapper}" * bool(wrapper),
+                "learned",
+                partial(_own_team, wrapper),
+                pair=partial(_joint_team, wrapper),
+            )
             for wrapper in (None, "BAP", "ABAP")
         ),
     )
 }
 
 
-def outside_entry(name: str, make: Callable[[Run], Any], content: bytes, arguments: tuple[str, ...], budget: float) -> Entry:
+def outside_entry(
+    name: str, make: Callable[[Run], Any], content: bytes, arguments: tuple[str, ...], budget: float
+) -> Entry:
     if not name.strip() or len(name) > NAME_LIMIT or name.strip().lower() in map(str.lower, BUILT_IN):
-        raise ValueError(f"an entry needs a name of 1 to {NAME_LIMIT} characters that no built-in entry has, not {name[:NAME_LIMIT]!r}")
-    return Entry(name, "outside", make, budget, arguments=("--name", name, *arguments), source=hashlib.sha256(content).hexdigest()[:16])
+        raise ValueError(f"an entry needs a name of 1 to {NAME_LIMIT} characters that no built-in entry has")
+    return Entry(
+        name,
+        "outside",
+        make,
+        budget,
+        arguments=("--name", name, *arguments),
+        source=hashlib.sha256(content).hexdigest()[:16],
+    )

@@ -111,7 +111,9 @@ class Training(Job):
 
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         game, (seed,), curve = self.task.game, self.seeds, []
-        policies = self.entry.make(Run(game, seed, self.steps, lambda done, now: curve.append((done, self._progress(now)))))
+        policies = self.entry.make(
+            Run(game, seed, self.steps, lambda done, now: curve.append((done, self._progress(now))))
+        )
         parts = seat_everyone(game, policies)
         figures: dict[str, Any] = {
             "type": "run",
@@ -122,8 +124,18 @@ class Training(Job):
             "curve_measures": self._curve_measures(),
             "replay": plain(episode(game, policies, REPLAY_STEPS, 0)) if seed == 0 else [],
         }
-        with tempfile.TemporaryDirectory() as folder, contextlib.suppress(fasp.PolicyError):  # some are only code
-            fasp.save_policy(path := Path(folder) / "policy.npz", game, policies, seed=seed, steps=self.steps, entry=self.entry.name)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            contextlib.suppress(fasp.PolicyError),
+        ):  # some are only code
+            fasp.save_policy(
+                path := Path(folder) / "policy.npz",
+                game,
+                policies,
+                seed=seed,
+                steps=self.steps,
+                entry=self.entry.name,
+            )
             return figures, path.read_bytes()
         return figures, None
 
@@ -135,7 +147,9 @@ class Training(Job):
         if self.task.track == "competitive":
             found = fasp.exploitability(game, policies)
             metrics |= {"exploitability": found.lower, "upper": found.upper, "exact": found.exact}
-            metrics["against_equilibrium"] = self._against(policies, "optimal", seed) if "Optimal" in self.task.entries else None
+            metrics["against_equilibrium"] = (
+                self._against(policies, "optimal", seed) if "Optimal" in self.task.entries else None
+            )
         return metrics
 
     def _curve_measures(self) -> str:
@@ -149,7 +163,11 @@ class Training(Job):
         if quantity == "exploitability":
             return fasp.exploitability(game, policies).lower
         episodes = 200 if game.rules else None  # large games' curves are sampled
-        return self._value(policies, 0, episodes)[0] if quantity == "value" else self._against(policies, "random", 0, episodes)
+        return (
+            self._value(policies, 0, episodes)[0]
+            if quantity == "value"
+            else self._against(policies, "random", 0, episodes)
+        )
 
 
 @dataclass(frozen=True)
@@ -160,7 +178,9 @@ class _Meeting(Job):
         if entry.kind == "reference":
             return entry.make(Run(self.task.game, seed, 0))
         if (entry.name, seed) not in self.files:
-            raise FileNotFoundError(f"{entry.name} has no policy file for seed {seed}; delete its results to train it again")
+            raise FileNotFoundError(
+                f"{entry.name} has no policy file for seed {seed}; delete its results to train it again"
+            )
         return policy_from_bytes(self.files[entry.name, seed])
 
 
@@ -179,7 +199,9 @@ class CrossPlay(_Meeting):
             return {agent: self._policy(entry, second if seat else first) for seat, agent in enumerate(game.agents)}
 
         episodes = EPISODES // (20 if self.protocol.quick else 4) if entry.pair or game.rules else None
-        values = [[self._value(team(first, second), first, episodes)[0] for second in self.seeds] for first in self.seeds]
+        values = [
+            [self._value(team(first, second), first, episodes)[0] for second in self.seeds] for first in self.seeds
+        ]
         return {"type": "cross-play", "values": values, "exact": episodes is None}, None
 
 
@@ -202,5 +224,8 @@ class Match(_Meeting):
         assert self.rival is not None
         rounds = range(max(len(self.seeds), len(self.rival_seeds)))
         pairs = [(self.seeds[n % len(self.seeds)], self.rival_seeds[n % len(self.rival_seeds)]) for n in rounds]
-        values = [self._against(self._policy(self.entry, own), self._policy(self.rival, other), n) for n, (own, other) in enumerate(pairs)]
+        values = [
+            self._against(self._policy(self.entry, own), self._policy(self.rival, other), n)
+            for n, (own, other) in enumerate(pairs)
+        ]
         return {"type": "match", "rival": self.rival.name, "values": values}, None

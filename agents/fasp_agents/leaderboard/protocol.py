@@ -11,8 +11,10 @@ QUICK_SHARE = 25  # a quick run has this many times fewer steps
 EPISODES = 2000  # where a value must be sampled
 CURVE_POINTS = 8
 TRACKS = {
-    "competitive": "Exploitability, which is 0 at an equilibrium, and the return against random and equilibrium play, averaged over both seats.",
-    "cooperative": "The score (value − random) / (optimum − random), with the team's own partners and with those of other seeds.",
+    "competitive": "Exploitability, which is 0 at an equilibrium, "
+    "and the return against random and equilibrium play, averaged over both seats.",
+    "cooperative": "The score (value − random) / (optimum − random), "
+    "with the team's own partners and with those of other seeds.",
     "team": "A round robin: the discounted goal difference against every other entry, in both colours.",
 }
 
@@ -53,15 +55,37 @@ _COORDINATION = ("Random", "Optimal", "PPO", "PPO, central", "DQN, central", "Jo
 _MATRIX = (*_COORDINATION, "PPO, separate", "Q-learning", "Joint values + BAP")
 
 TASKS = (
-    Task("competitive", "fasp/SyncSoccer-v0", 5_000_000, (*_SOCCER, *_SIMULTANEOUS, "DQN", "PPO, pool", "PPO, separate")),
+    Task(
+        "competitive",
+        "fasp/SyncSoccer-v0",
+        5_000_000,
+        (*_SOCCER, *_SIMULTANEOUS, "DQN", "PPO, pool", "PPO, separate"),
+    ),
     Task("competitive", "fasp/LittmanSoccer-v0", 5_000_000, (*_SOCCER, *_SIMULTANEOUS)),
     Task("competitive", "fasp/StaleSoccer-v0", 5_000_000, _SOCCER),
     Task("competitive", "fasp/RoundSoccer-v0", 5_000_000, (*_SOCCER, "Optimal")),
-    Task("competitive", "fasp/KuhnPoker-v0", 200_000, ("Random", "Optimal", "Q-learning", "PPO", "A2C", "PPO, pool")),
+    Task(
+        "competitive",
+        "fasp/KuhnPoker-v0",
+        200_000,
+        ("Random", "Optimal", "Q-learning", "PPO", "A2C", "PPO, pool"),
+    ),
     Task("cooperative", "fasp/PeshkinSoccer-v0", 1_000_000, _TEAM),
-    *(Task("cooperative", f"fasp/Navigation{room}-v0", 1_000_000, (*_COORDINATION, "Joint values + ABAP"), 50) for room in ("Room", "Corridor")),
-    *(Task("cooperative", f"fasp/{name}-v0", 100_000, _MATRIX) for name in ("Coordination", "Climbing", "Penalty", "Consensus", "Boutilier", "Crossing")),
-    Task("cooperative", "fasp/ShortCorridor-v0", 100_000, ("Random", "Best reactive", "Policy gradient", "PPO", "A2C"), 100),
+    *(
+        Task("cooperative", f"fasp/Navigation{room}-v0", 1_000_000, (*_COORDINATION, "Joint values + ABAP"), 50)
+        for room in ("Room", "Corridor")
+    ),
+    *(
+        Task("cooperative", f"fasp/{name}-v0", 100_000, _MATRIX)
+        for name in ("Coordination", "Climbing", "Penalty", "Consensus", "Boutilier", "Crossing")
+    ),
+    Task(
+        "cooperative",
+        "fasp/ShortCorridor-v0",
+        100_000,
+        ("Random", "Best reactive", "Policy gradient", "PPO", "A2C"),
+        100,
+    ),
     Task("team", "fasp/TeamSoccer-v0", 1_000_000, (*_TEAM, "Greedy", "Defensive")),
 )
 

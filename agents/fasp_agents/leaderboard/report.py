@@ -39,9 +39,35 @@ def markdown(boards: Sequence[Board]) -> str:
 
 
 def flat_table(boards: Sequence[Board]) -> Table:
-    columns = ["protocol", "track", "game", "entry", "kind", "measure", "mean", "low", "high", "seeds", "steps", "notes", "command"]
+    columns = [
+        "protocol",
+        "track",
+        "game",
+        "entry",
+        "kind",
+        "measure",
+        "mean",
+        "low",
+        "high",
+        "seeds",
+        "steps",
+        "notes",
+        "command",
+    ]
     rows = [
-        [board.protocol, board.track, board.game["id"], row["entry"], row["kind"], measure, *cell, len(row.runs), row["steps"], "; ".join(row.notes), row["command"]]
+        [
+            board.protocol,
+            board.track,
+            board.game["id"],
+            row["entry"],
+            row["kind"],
+            measure,
+            *cell,
+            len(row.runs),
+            row["steps"],
+            "; ".join(row.notes),
+            row["command"],
+        ]
         for board in boards
         for row in board.rows
         for measure, cell in row.cells.items()
@@ -51,7 +77,9 @@ def flat_table(boards: Sequence[Board]) -> Table:
 
 
 def page(boards: Sequence[Board]) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.render(boards=boards, tracks=TRACKS, method=METHOD, curves=_curves, replay=_replay, shade=_shade)
 
@@ -70,9 +98,19 @@ def _curves(board: Board) -> str | None:
         lines += axes.plot(100 * grid, values.mean(0))
         axes.fill_between(100 * grid, values.min(0), values.max(0), alpha=0.15, linewidth=0)
     quantity = rows[0]["curve_measures"]
-    axes.set(xlabel="% of the entry's steps", ylabel=quantity, yscale="log" if quantity == "exploitability" else "linear")
+    axes.set(
+        xlabel="% of the entry's steps",
+        ylabel=quantity,
+        yscale="log" if quantity == "exploitability" else "linear",
+    )
     axes.spines[["top", "right"]].set_visible(False)
-    legend = figure.legend(lines, [" " + cell_text(row["entry"])[:24] for row in rows], loc="outside right upper", fontsize=8, frameon=False)
+    legend = figure.legend(
+        lines,
+        [" " + cell_text(row["entry"])[:24] for row in rows],
+        loc="outside right upper",
+        fontsize=8,
+        frameon=False,
+    )
     for label in legend.get_texts():
         label.set_parse_math(False)
     figure.savefig(content := io.BytesIO(), format="webp", dpi=130)
@@ -85,7 +123,11 @@ def _replay(board: Board) -> tuple[str, str] | None:
     if row is None or board.game["id"] not in fasp.ids() or fasp.game(board.game["id"]).identity != board.game:
         return None
     states = [_as_label(state) for state in row["replay"]]
-    return (row["entry"], _embedded("webp", animation(fasp.game(board.game["id"]), states, "WEBP", 320))) if len(set(states)) > 1 else None
+    return (
+        (row["entry"], _embedded("webp", animation(fasp.game(board.game["id"]), states, "WEBP", 320)))
+        if len(set(states)) > 1
+        else None
+    )
 
 
 def _as_label(value: Any) -> Any:

@@ -21,7 +21,18 @@ def read_record(path: Path) -> Record | None:
         return None
     if record.get("version") != FORMAT_VERSION:
         raise ValueError(f"{path} has format version {record.get('version')}; upgrade fasp-envs to read it")
-    needed = ("type", "protocol", "track", "game", "entry", "kind", "seeds", "steps", "command", *FIELDS.get(record.get("type", ""), ()))
+    needed = (
+        "type",
+        "protocol",
+        "track",
+        "game",
+        "entry",
+        "kind",
+        "seeds",
+        "steps",
+        "command",
+        *FIELDS.get(record.get("type", ""), ()),
+    )
     if missing := [name for name in needed if name not in record]:
         raise ValueError(f"{path} lacks {missing[0]!r}; delete it to run its job again")
     return record

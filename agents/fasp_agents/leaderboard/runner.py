@@ -55,7 +55,13 @@ def run_benchmark(
         for stale in (folder / Training(protocol, task, entry, seeds).path).parent.glob("seed-*"):
             if entry.kind == "outside" and stale.stem not in {f"seed-{seed}" for seed in seeds}:
                 stale.unlink()
-    work([meeting for task in dict.fromkeys(task for task, _, _ in plan) for meeting in _meetings(folder, protocol, task, plan)])
+    work(
+        [
+            meeting
+            for task in dict.fromkeys(task for task, _, _ in plan)
+            for meeting in _meetings(folder, protocol, task, plan)
+        ]
+    )
     return summary
 
 

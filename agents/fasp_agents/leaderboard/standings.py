@@ -49,7 +49,16 @@ class Board:
         return next((row for row in self.rows if row["entry"] == entry), None)
 
     def table(self) -> Table:
-        rows = [[row["entry"], *row.cells.values(), len(row.runs), f"{row['steps']:,}" if row["steps"] else "", "; ".join(row.notes)] for row in self.rows]
+        rows = [
+            [
+                row["entry"],
+                *row.cells.values(),
+                len(row.runs),
+                f"{row['steps']:,}" if row["steps"] else "",
+                "; ".join(row.notes),
+            ]
+            for row in self.rows
+        ]
         return Table(self.game["id"], ["Entry", *self.rows[0].cells, "Seeds", "Steps", "Notes"], rows)
 
 
@@ -67,32 +76,53 @@ def _board(records: Sequence[Record]) -> Board:
     for record in records:
         if record["type"] == "run":
             runs[record["entry"]][record["seeds"][0]] = record
-    board = Board(records[0]["protocol"], records[0]["track"], records[0]["game"], [Row([own[seed] for seed in sorted(own)]) for own in runs.values()])
+    board = Board(
+        records[0]["protocol"],
+        records[0]["track"],
+        records[0]["game"],
+        [Row([own[seed] for seed in sorted(own)]) for own in runs.values()],
+    )
     {"competitive": _competitive, "cooperative": _cooperative, "team": _round_robin}[board.track](board, records)
     board.rows.sort(key=lambda row: np.inf if row.headline is None else -board.sign * round(row.headline.centre, 9))
     random = board.named("Random")
     for row in board.rows:
         row.notes += ["centralised"] * row["centralised"] + ["sees the whole pitch"] * row["sees_everything"]
         if row["kind"] != "reference" and row.headline and random and random.headline:
-            worst, best = min(board.sign * np.array(row.headline)), max(board.sign * np.array(random.headline))
+            worst, best = (
+                min(board.sign * np.array(row.headline)),
+                max(board.sign * np.array(random.headline)),
+            )
             row.notes += ["not better than random beyond its interval"] * bool(worst <= best + 1e-9)
     return board
 
 
 def _competitive(board: Board, records: Sequence[Record]) -> None:
     is_exact = all(row.metric("exact").all() for row in board.rows)
-    columns = {"Exploitability": "exploitability"} if is_exact else {"Exploitability, at least": "exploitability", "At most": "upper"}
+    columns = (
+        {"Exploitability": "exploitability"}
+        if is_exact
+        else {"Exploitability, at least": "exploitability", "At most": "upper"}
+    )
     columns |= {"Against random": "against_random", "Against equilibrium": "against_equilibrium"}
-    board.note = "Exact." if is_exact else "Exploitability has only bounds here, and the lower one ranks. Returns are exact."
+    board.note = (
+        "Exact." if is_exact else "Exploitability has only bounds here, and the lower one ranks. Returns are exact."
+    )
     for row in board.rows:
-        row.cells = {title: None if np.isnan(row.metric(name)).any() else spread(row.metric(name)) for title, name in columns.items()}
+        row.cells = {
+            title: None if np.isnan(row.metric(name)).any() else spread(row.metric(name))
+            for title, name in columns.items()
+        }
 
 
 def _cooperative(board: Board, records: Sequence[Record]) -> None:
     random, optimal = board.named("Random"), board.named("Optimal")
     if optimal is not None:
         top = optimal.metric("value").mean()
-        board.note = f"The optimum is {top:.4g}." if optimal.metric("exact").all() else f"The fine grid's optimum is about {top:.4g}."
+        board.note = (
+            f"The optimum is {top:.4g}."
+            if optimal.metric("exact").all()
+            else f"The fine grid's optimum is about {top:.4g}."
+        )
     else:
         top = max((row.metric("value").max() for row in board.rows if not row["sees_everything"]), default=np.nan)
         board.note = f"No optimum is known, so scores use the best known value, {top:.4g}."
@@ -101,21 +131,37 @@ def _cooperative(board: Board, records: Sequence[Record]) -> None:
     board.note = board.note if can_score else "Scores need the Random row, and one that beats it."
     crossed = {record["entry"]: record for record in records if record["type"] == "cross-play"}
     for row in board.rows:
-        row.cells = {"Score": spread((row.metric("value") - floor) / (top - floor)) if can_score else None, "With strangers": None}
+        row.cells = {
+            "Score": spread((row.metric("value") - floor) / (top - floor)) if can_score else None,
+            "With strangers": None,
+        }
         row.cells["Value"] = spread(row.metric("value"))
         row.notes += ["sampled"] * (not row.metric("exact").all())
         if can_score and (record := crossed.get(row["entry"])) and record["source"] == row["source"]:
             scores = row.cross_play = (np.array(record["values"]) - floor) / (top - floor)
-            row.cells["With strangers"] = spread((scores.sum(0) + scores.sum(1) - 2 * scores.diagonal()) / (2 * len(scores) - 2))
+            row.cells["With strangers"] = spread(
+                (scores.sum(0) + scores.sum(1) - 2 * scores.diagonal()) / (2 * len(scores) - 2)
+            )
             row.notes += ["strangers sampled"] * bool(not record["exact"] and row.metric("exact").all())
 
 
 def _round_robin(board: Board, records: Sequence[Record]) -> None:
     board.note, leads = "Sampled: this game is too large for tables.", defaultdict(list)
     for record in (record for record in records if record["type"] == "match"):
-        for own, rival, sign in ((record["entry"], record["rival"], 1), (record["rival"], record["entry"], -1)):
+        for own, rival, sign in (
+            (record["entry"], record["rival"], 1),
+            (record["rival"], record["entry"], -1),
+        ):
             leads[own].append(sign * np.array(record["values"]))
             board.matches[own, rival] = float(leads[own][-1].mean())
     for row in board.rows:
-        by_seed = [np.mean([lead[seed :: len(row.runs)].mean() for lead in leads[row["entry"]] if seed < len(lead)] or [np.nan]) for seed in range(len(row.runs))]
-        row.cells = {"Mean lead": None if np.isnan(by_seed).any() else spread(by_seed), "Against random": spread(row.metric("against_random"))}
+        by_seed = [
+            np.mean(
+                [lead[seed :: len(row.runs)].mean() for lead in leads[row["entry"]] if seed < len(lead)] or [np.nan]
+            )
+            for seed in range(len(row.runs))
+        ]
+        row.cells = {
+            "Mean lead": None if np.isnan(by_seed).any() else spread(by_seed),
+            "Against random": spread(row.metric("against_random")),
+        }

@@ -1,6 +1,7 @@
 """Running jobs here with joblib, or on a Dask cluster."""
 
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 
@@ -25,6 +26,8 @@ def attempt(number: int, job: Job) -> Finished:
 
 def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[Finished]:
     waiting = dict(enumerate(jobs))
+    # joblib takes the memory that torch loads for a leak, and replaces the worker between two jobs. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 
     def finish(numbers: Sequence[int]) -> Iterator[Finished]:
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")

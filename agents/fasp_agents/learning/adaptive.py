@@ -24,7 +24,15 @@ class AdaptiveLearning(Learner):
 
     observations = "features"
 
-    def __init__(self, game: GameLike, *, learner: Callable[..., JointLearner] | None = None, exploration: float = 1.0, seed: int | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        game: GameLike,
+        *,
+        learner: Callable[..., JointLearner] | None = None,
+        exploration: float = 1.0,
+        seed: int | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(game, None, "random", 1, seed)
         make = learner or (ModelBasedQ if self.game.is_listable else SoftAggregationQ)
         self.learners: dict[str, JointLearner] = {}
@@ -32,9 +40,11 @@ class AdaptiveLearning(Learner):
         for agent in self.agents:
             first, second = self.generator.integers(2**63, size=2).tolist()
             own = self.learners[agent] = make(self.game, seed=first)
-            shrinking = {"tolerance": partial(_tolerance, own)} if isinstance(own, ModelBasedQ) else {}
+            shrinking: dict[str, Any] = {"tolerance": partial(_tolerance, own)} if isinstance(own, ModelBasedQ) else {}
             wrapper = BAP if self.game.is_listable else ABAP
-            self.team[agent] = wrapper(own, self.game, agent, exploration=exploration, seed=second, **shrinking | options)
+            self.team[agent] = wrapper(
+                own, self.game, agent, exploration=exploration, seed=second, **shrinking | options
+            )
 
     def _advance(self, left: int) -> None:
         seen = self.seen

@@ -16,9 +16,19 @@ class Learner:
 
     observations = "index"
 
-    def __init__(self, game: GameLike, agents: str | Sequence[str] | None, others: Any, num_envs: int, seed: int | None, **view: Any) -> None:
+    def __init__(
+        self,
+        game: GameLike,
+        agents: str | Sequence[str] | None,
+        others: Any,
+        num_envs: int,
+        seed: int | None,
+        **view: Any,
+    ) -> None:
         self.game = fasp.game(game)
-        self.env = fasp.batch_env(self.game, num_envs, seats=agents, others=others, observations=self.observations, **view)
+        self.env = fasp.batch_env(
+            self.game, num_envs, seats=agents, others=others, observations=self.observations, **view
+        )
         self.agents, self.steps = self.env.agents, 0
         self.seats = [self.game.seat(agent) for agent in self.agents]
         self.action_counts = np.array([self.game.action_counts[seat] for seat in self.seats])
@@ -51,7 +61,10 @@ class Learner:
     def _by_agent(self, tables: Array) -> dict[str, Array]:
         """Cut tables that were padded to one shape."""
         counts = (self.game.observation_counts[seat] for seat in self.seats)
-        return {agent: own[:rows, :width].copy() for agent, own, rows, width in zip(self.agents, tables, counts, self.action_counts)}
+        return {
+            agent: own[:rows, :width].copy()
+            for agent, own, rows, width in zip(self.agents, tables, counts, self.action_counts)
+        }
 
     def _blank(self, *more: int) -> Array:
         """(learners, most observations, most actions, ...) zeros."""

@@ -20,7 +20,9 @@ class EmpiricalModel(Learner):
     def __init__(self, game: GameLike, *, num_envs: int = 4096, seed: int | None = None) -> None:
         super().__init__(game, None, "random", num_envs, seed)
         if self.game.turn_taking or not self.game.shares_observation:
-            raise ValueError(f"EmpiricalModel needs agents who move at once and see the same, unlike in {self.game.name}")
+            raise ValueError(
+                f"EmpiricalModel needs agents who move at once and see the same, unlike in {self.game.name}"
+            )
         self.end = self.game.observation_counts[0]  # an extra state, which stands for all terminal ones
         height = (self.end + 1) * self.game.moves.count
         self.counts = sparse.csr_array((height, self.end + 1), dtype=np.int64)
@@ -29,7 +31,11 @@ class EmpiricalModel(Learner):
     def _advance(self, left: int) -> None:
         moves, copies = self.game.moves, self.env.num_envs
         chosen = self.generator.integers(moves.count, size=(min(STEPS_PER_COUNT, -(-left // copies)), copies))
-        rows, reached, paid = np.empty_like(chosen), np.empty_like(chosen), np.empty((*chosen.shape, len(self.agents)))
+        rows, reached, paid = (
+            np.empty_like(chosen),
+            np.empty_like(chosen),
+            np.empty((*chosen.shape, len(self.agents))),
+        )
         for step, joint in enumerate(chosen):
             rows[step] = self.seen[:, 0] * moves.count + joint
             paid[step], terminated, _, info = self._step(moves.actions.take(joint, axis=0))
@@ -43,7 +49,9 @@ class EmpiricalModel(Learner):
         """The estimated game. A move that was never tried ends it, and pays nothing."""
         visits: Array = self.counts.sum(axis=1)
         untried = np.flatnonzero(visits == 0)
-        stops = sparse.csr_array((np.ones(len(untried)), (untried, np.full(len(untried), self.end))), shape=self.counts.shape)
+        stops = sparse.csr_array(
+            (np.ones(len(untried)), (untried, np.full(len(untried), self.end))), shape=self.counts.shape
+        )
         shares = 1 / np.maximum(visits, 1)
         return fasp.from_arrays(
             sparse.diags_array(shares) @ self.counts + stops,
@@ -57,5 +65,7 @@ class EmpiricalModel(Learner):
     @property
     def policies(self) -> dict[str, Any]:
         solved = fasp.solve(self.model()).policies
-        teams = {own.agents: TeamPolicy(own.agents, own.table[:-1]) for own in solved.values() if isinstance(own, TeamPolicy)}
+        teams = {
+            own.agents: TeamPolicy(own.agents, own.table[:-1]) for own in solved.values() if isinstance(own, TeamPolicy)
+        }
         return {agent: teams[own.agents] if isinstance(own, TeamPolicy) else own[:-1] for agent, own in solved.items()}

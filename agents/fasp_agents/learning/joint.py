@@ -29,7 +29,9 @@ class JointLearner(Learner):
     def __init__(self, game: GameLike, num_envs: int, seed: int | None) -> None:
         super().__init__(game, None, "random", num_envs, seed)
         if self.game.turn_taking or len(self.game.sides) > 1 or not self.game.shares_observation:
-            raise ValueError(f"this learner needs a team that moves at once and sees the same, unlike in {self.game.name}")
+            raise ValueError(
+                f"this learner needs a team that moves at once and sees the same, unlike in {self.game.name}"
+            )
 
     def _explore(self, steps: int) -> tuple[Array, ...]:
         moves, recorded = self.game.moves, []
@@ -68,9 +70,17 @@ class JointLearner(Learner):
 
 
 def _checked(game: fasp.Game, *columns: Any) -> tuple[Array, Array, Array]:
-    joints, rewards, terminated = (np.ascontiguousarray(column, kind) for column, kind in zip(columns[:3], (np.int64, float, bool)))
-    if len({len(column) for column in columns}) > 1 or not 0 <= joints.min() <= joints.max() < game.moves.count or not np.isfinite(rewards).all():
-        raise ValueError("update needs, for each transition, two observations, a flat joint action, a finite reward and a flag")
+    joints, rewards, terminated = (
+        np.ascontiguousarray(column, kind) for column, kind in zip(columns[:3], (np.int64, float, bool))
+    )
+    if (
+        len({len(column) for column in columns}) > 1
+        or not 0 <= joints.min() <= joints.max() < game.moves.count
+        or not np.isfinite(rewards).all()
+    ):
+        raise ValueError(
+            "update needs, for each transition, two observations, a flat joint action, a finite reward and a flag"
+        )
     return joints, rewards, terminated
 
 
@@ -99,7 +109,15 @@ class ModelBasedQ(JointLearner):
 
 
 @kernel
-def _update_weighted(table: Array, visits: Array, step: tuple[Array, Array, Array, Array, Array], discount: float, power: float, interpolates: bool, spare: Array) -> None:
+def _update_weighted(
+    table: Array,
+    visits: Array,
+    step: tuple[Array, Array, Array, Array, Array],
+    discount: float,
+    power: float,
+    interpolates: bool,
+    spare: Array,
+) -> None:
     weights, joints, rewards, later_weights, terminated = step
     for index in range(len(joints)):
         spare[:], later = 0, 0.0
@@ -133,17 +151,30 @@ class SoftAggregationQ(JointLearner):
 
     interpolates = False
 
-    def __init__(self, game: GameLike, centres: int | Array = 81, *, width: float = 0.3, power: float = 0.75, num_envs: int = 100, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        game: GameLike,
+        centres: int | Array = 81,
+        *,
+        width: float = 0.3,
+        power: float = 0.75,
+        num_envs: int = 100,
+        seed: int | None = None,
+    ) -> None:
         super().__init__(game, num_envs, seed)
         opening = None
         if np.ndim(centres) == 0:
             opening = self._explore(100 * whole("centres", centres, 1))
             visited = np.unique(opening[0], axis=0).astype(float)
             with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its place, which does no harm
-                centres = visited if len(visited) <= centres else kmeans2(visited, centres, minit="++", rng=self.generator)[0]
+                centres = (
+                    visited if len(visited) <= centres else kmeans2(visited, centres, minit="++", rng=self.generator)[0]
+                )
         self.centres = np.array(centres, float)
         if self.centres.ndim != 2 or self.centres.shape[1] != self.game.feature_widths[0]:
-            raise ValueError(f"each centre needs {self.game.feature_widths[0]} features, not shape {self.centres.shape}")
+            raise ValueError(
+                f"each centre needs {self.game.feature_widths[0]} features, not shape {self.centres.shape}"
+            )
         gaps = cdist(self.centres, self.centres)
         spacing = np.median(np.where(gaps > 0, gaps, gaps.max() or 1).min(1))
         self.deviation, self.power = number("width", width, 1e-3) * spacing, number("power", power, 0.5, 1)
@@ -160,7 +191,15 @@ class SoftAggregationQ(JointLearner):
     def update(self, features: Array, joints: Array, rewards: Array, following: Array, terminated: Array) -> None:
         joints, rewards, terminated = _checked(self.game, joints, rewards, terminated, features, following)
         step = self.memberships(features), joints, rewards, self.memberships(following), terminated
-        _update_weighted(self.table, self.visits, step, self.game.discount, self.power, self.interpolates, np.empty(self.table.shape[1]))
+        _update_weighted(
+            self.table,
+            self.visits,
+            step,
+            self.game.discount,
+            self.power,
+            self.interpolates,
+            np.empty(self.table.shape[1]),
+        )
 
     def _values(self, features: Array) -> Array:
         return np.asarray(self.memberships(features) @ self.table)

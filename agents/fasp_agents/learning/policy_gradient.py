@@ -15,7 +15,14 @@ from fasp_envs.model.types import Array, Label
 
 
 @kernel
-def _credit(window: tuple[Array, Array, Array, Array, Array, Array], baselines: Array, discount: float, returns: Array, sums: Array, visits: Array) -> None:
+def _credit(
+    window: tuple[Array, Array, Array, Array, Array, Array],
+    baselines: Array,
+    discount: float,
+    returns: Array,
+    sums: Array,
+    visits: Array,
+) -> None:
     """Add each action's return, less its observation's baseline. `returns` begins as the value after the window."""
     seen, actions, acting, rewards, ended, after_end = window
     for step in range(len(seen) - 1, -1, -1):

@@ -19,20 +19,35 @@ def sample_actions(policies: Array, counts: Array, seen: Array, exploration: flo
     for copy in range(len(seen)):
         for slot in range(len(counts)):
             explores = fraction(dice) < exploration
-            out[copy, slot] = roll(dice, counts[slot]) if explores else pick(dice, policies[slot, seen[copy, slot], : counts[slot]])
+            out[copy, slot] = (
+                roll(dice, counts[slot]) if explores else pick(dice, policies[slot, seen[copy, slot], : counts[slot]])
+            )
 
 
 @kernel
-def _update_q(tables: tuple[Array, Array, Array], counts: Array, pending: tuple[Array, Array, Array, Array], step: tuple[Array, Array, Array, Array], discount: float, rate: float) -> None:
+def _update_q(
+    tables: tuple[Array, Array, Array],
+    counts: Array,
+    pending: tuple[Array, Array, Array, Array],
+    step: tuple[Array, Array, Array, Array],
+    discount: float,
+    rate: float,
+) -> None:
     """An agent's transition runs from one of its own turns to the next, or to the end of the episode."""
-    (q, values, policies), (origins, taken, gathered, fading), (rewards, reached, closes, terminated) = tables, pending, step
+    (q, values, policies), (origins, taken, gathered, fading), (rewards, reached, closes, terminated) = (
+        tables,
+        pending,
+        step,
+    )
     for copy in range(len(rewards)):
         for slot in range(len(counts)):
             gathered[copy, slot] += fading[copy, slot] * rewards[copy, slot]
             fading[copy, slot] *= discount
             origin = origins[copy, slot]
             if closes[copy, slot] and origin >= 0:
-                target = gathered[copy, slot] + fading[copy, slot] * values[slot, reached[copy, slot]] * (not terminated[copy])
+                target = gathered[copy, slot] + fading[copy, slot] * values[slot, reached[copy, slot]] * (
+                    not terminated[copy]
+                )
                 own, best = q[slot, origin, : counts[slot]], -np.inf
                 own[taken[copy, slot]] += rate * (target - own[taken[copy, slot]])
                 for value in own:
@@ -43,10 +58,21 @@ def _update_q(tables: tuple[Array, Array, Array], counts: Array, pending: tuple[
 
 
 @kernel
-def _update_minimax(q: Array, values: Array, policy: Array, work: Workspace, step: tuple[Array, Array, Array, Array, Array, Array], discount: float, rate: float) -> None:
+def _update_minimax(
+    q: Array,
+    values: Array,
+    policy: Array,
+    work: Workspace,
+    step: tuple[Array, Array, Array, Array, Array, Array],
+    discount: float,
+    rate: float,
+) -> None:
     origins, taken, replies, rewards, reached, terminated = step
     for copy in range(len(origins)):
-        own, target = q[origins[copy]], rewards[copy] + discount * values[reached[copy]] * (not terminated[copy])
+        own, target = (
+            q[origins[copy]],
+            rewards[copy] + discount * values[reached[copy]] * (not terminated[copy]),
+        )
         own[taken[copy], replies[copy]] += rate * (target - own[taken[copy], replies[copy]])
         for row in range(len(work.rows)):
             for column in range(len(work.columns)):
@@ -99,12 +125,18 @@ class QLearning(_Tabular):
 
     def _prepare(self) -> None:
         self.table = self._blank() + self.initial
-        self._pending = np.full_like(self.seen, -1), np.zeros_like(self.seen), np.zeros(self.seen.shape), np.zeros(self.seen.shape)
+        self._pending = (
+            np.full_like(self.seen, -1),
+            np.zeros_like(self.seen),
+            np.zeros(self.seen.shape),
+            np.zeros(self.seen.shape),
+        )
         self._acts = self._acting()
 
     def _advance(self, left: int) -> None:
         actions, rate = self._act()
-        for pending, fresh in zip(self._pending, (self.seen, actions, 0.0, 1.0)):
+        beginning: tuple[Any, ...] = self.seen, actions, 0.0, 1.0
+        for pending, fresh in zip(self._pending, beginning):
             np.copyto(pending, fresh, where=self._acts)
         rewards, terminated, ended, info = self._step(actions)
         closes = self._acts
@@ -112,7 +144,14 @@ class QLearning(_Tabular):
             self._acts = self._acting()
             closes = self._acts | ended[:, None]
         step = rewards, info["final_obs"], closes, terminated
-        _update_q((self.table, self.values, self.weights), self.action_counts, self._pending, step, self.game.discount, rate)
+        _update_q(
+            (self.table, self.values, self.weights),
+            self.action_counts,
+            self._pending,
+            step,
+            self.game.discount,
+            rate,
+        )
 
 
 class MinimaxQ(_Tabular):
@@ -130,5 +169,20 @@ class MinimaxQ(_Tabular):
         rewards, terminated, _, info = self._step(actions)
         joint = self.env.last_actions
         for slot, seat in enumerate(self.seats):
-            step = origins[:, slot], actions[:, slot], joint[:, 1 - seat], rewards[:, slot], info["final_obs"][:, slot], terminated
-            _update_minimax(self.table[slot], self.values[slot], self.weights[slot], self._work[slot], step, self.game.discount, rate)
+            step = (
+                origins[:, slot],
+                actions[:, slot],
+                joint[:, 1 - seat],
+                rewards[:, slot],
+                info["final_obs"][:, slot],
+                terminated,
+            )
+            _update_minimax(
+                self.table[slot],
+                self.values[slot],
+                self.weights[slot],
+                self._work[slot],
+                step,
+                self.game.discount,
+                rate,
+            )

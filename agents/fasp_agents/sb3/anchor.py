@@ -21,7 +21,9 @@ class AnchoredPolicy(ActorCriticPolicy):
             for old, new in zip(self._anchors[0].parameters(), own):
                 old.lerp_(new, rate)
 
-    def evaluate_actions(self, obs: Any, actions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    def evaluate_actions(
+        self, obs: Any, actions: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
         values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
         if self._anchors and entropy is not None:
             law: Any = self.action_dist.distribution  # of this very batch

@@ -66,10 +66,13 @@ def apply_schedules(model: Any, settings: dict[str, Any], progress: float) -> No
         model.exploration_schedule = lambda _: epsilon
 
 
-def scramble(model: Any, steps: int, generator: np.random.Generator) -> None:
-    """Play at random between two rollouts, so that training also meets states which good play avoids."""
-    for actions in generator.integers(model.action_space.n, size=(steps, model.n_envs)):
-        model._last_obs = model.env.step(actions)[0]
+def sharpen(policy: Any, factor: float) -> None:
+    """Steepen an actor-critic's first layers and spread out their kinks, to tell neighbouring squares apart."""
+    if factor != 1:
+        with torch.no_grad():
+            for layers in (policy.mlp_extractor.policy_net, policy.mlp_extractor.value_net):
+                layers[0].weight *= factor
+                layers[0].bias.uniform_(-factor / 2, factor / 2)
 
 
 class WeightAverage:

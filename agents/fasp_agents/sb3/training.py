@@ -23,7 +23,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 import fasp_envs as fasp
 from fasp_agents.sb3.anchor import AnchoredPolicy
-from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, scramble
+from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, sharpen
 from fasp_agents.sb3.settings import settings_for
 from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env
 from fasp_envs.catalogue import GameLike
@@ -33,7 +33,7 @@ from fasp_envs.policies.archive import write_atomically
 
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "maskable-ppo": MaskablePPO}
 MODES = ("shared", "separate", "central", "fixed", "pool")
-OPTIONAL_SETTINGS = ("max_cycles", "anchor", "scramble")
+OPTIONAL_SETTINGS = ("max_cycles", "anchor")
 
 Watcher = Callable[[float, Mapping[str, Any]], None]
 
@@ -59,7 +59,7 @@ class Trained:
 
 def load_archive(path: str | os.PathLike[str]) -> Any:
     """The model in an SB3 archive, whatever its algorithm. This runs any code that the archive holds."""
-    data = load_from_zip_file(path, device="cpu")[0] or {}
+    data = load_from_zip_file(Path(path), device="cpu")[0] or {}
     names = " ".join(kind.__name__ for kind in data["policy_class"].__mro__)
     known = {"Maskable": MaskablePPO, "Recurrent": RecurrentPPO, "QRDQN": QRDQN, "DQN": DQN}
     algorithm: Any = next((kind for mark, kind in known.items() if mark in names), PPO if "clip_range" in data else A2C)
@@ -90,11 +90,17 @@ def train(
     if mode != "fixed" and (seat is not None or not (isinstance(others, Mapping) or others == "random")):
         raise ValueError("seat and a single policy for others need mode='fixed'")
     settings = settings_for(algorithm, game)
-    accepted = set(inspect.signature(kind).parameters) - {"policy", "env", "seed", "ent_coef", "policy_kwargs"}
+    accepted = set(inspect.signature(kind).parameters) - {
+        "policy",
+        "env",
+        "seed",
+        "ent_coef",
+        "policy_kwargs",
+    }
     for name in overrides:
         one_of("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
     settings |= overrides
-    run = _Run(game, one_of("mode", mode, MODES), others, settings, watch, seed)
+    run = _Run(game, one_of("mode", mode, MODES), others, settings, watch)
     agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
     groups = [[agent] for agent in agents] if mode == "separate" else [agents]
     with _contained():
@@ -102,12 +108,13 @@ def train(
             model = kind(
                 AnchoredPolicy if "anchor" in settings else "MlpPolicy",
                 run.environment(group),
-                seed=int(np.random.SeedSequence([seed, number]).generate_state(1)[0] // 2),
+                seed=int(np.random.SeedSequence([whole("seed", seed, 0), number]).generate_state(1)[0] // 2),
                 policy_kwargs={"net_arch": list(settings["network"]), "activation_fn": torch.nn.ReLU},
                 **{"gamma": run.gamma, "device": "cpu"} | {name: settings[name] for name in accepted & set(settings)},
             )
             folder = None if log is None else str(Path(log) / (group[0] if len(groups) > 1 else ""))
             model.set_logger(logger.configure(folder, ["tensorboard", "csv"]) if folder else logger.Logger(None, []))
+            sharpen(model.policy, settings["sharpness"])
             model.reward_unit = run.reward_unit  # what its critic counts in
             run.models |= dict.fromkeys(group, model)
         run.learn(groups, graded=log is not None)
@@ -131,8 +138,7 @@ def _contained() -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, game: Game, mode: str, others: Any, settings: dict[str, Any], watch: Watcher | None, seed: int) -> None:
-        self.generator = np.random.default_rng(whole("seed", seed, 0))
+    def __init__(self, game: Game, mode: str, others: Any, settings: dict[str, Any], watch: Watcher | None) -> None:
         self.game, self.mode, self.others, self.settings, self.watch = game, mode, others, settings, watch
         self.models: dict[str, Any] = {}
         self.averages: dict[int, WeightAverage] = {}
@@ -151,7 +157,9 @@ class _Run:
             if len(game.sides) < 2 or len(agents) < len(game.agents):
                 raise ValueError("a pool needs a game with opposing sides, all of which learn")
             sides = ([game.agents[seat] for seat in side] for side in game.sides)
-            env: VecEnv = VecMonitor(FaspVecEnv(*(fasp.batch_env(game, games, seats=side, **options) for side in sides)))
+            env: VecEnv = VecMonitor(
+                FaspVecEnv(*(fasp.batch_env(game, games, seats=side, **options) for side in sides))
+            )
         elif self.mode == "shared":
             env = make_vec_env(game, games, seat="shared", others=self.others, **options)
         else:
@@ -188,8 +196,6 @@ class _Run:
         if "anchor" in settings:
             model.policy.pull, rate = settings["anchor"]
             model.policy.trail(rate)
-        if "scramble" in settings:
-            scramble(model, settings["scramble"], self.generator)
         if progress > settings["average_from"]:
             self.averages.setdefault(id(model), WeightAverage()).add(model.policy)
         if self.mode == "pool" and progress * settings["phases"] >= self.phase:

@@ -23,7 +23,7 @@ class _OneSeat:
 
     def __init__(self, env: GymVectorEnv) -> None:
         self.env, self.slots, self.per_game = env, env.num_envs, 1
-        self.action_space = env.single_action_space
+        self.agents, self.action_space = env.seats, env.single_action_space
 
     def reset(self, seed: int | None) -> Any:
         return self.env.reset(seed=seed)[0]
@@ -40,7 +40,7 @@ class _EverySeat:
         counts = {env.game.action_counts[env.game.seat(agent)] for agent in env.agents}
         if len(counts) > 1:
             raise ValueError(f"seat='shared' needs agents with equal numbers of actions, not {sorted(counts)}")
-        self.env, self.per_game = env, len(env.agents)
+        self.env, self.agents, self.per_game = env, env.agents, len(env.agents)
         self.slots, self.action_space = env.num_envs * self.per_game, Discrete(counts.pop())
 
     def _flat(self, observations: Any) -> Any:
@@ -77,9 +77,9 @@ class FaspVecEnv(VecEnv):
         self._blocks = [_EverySeat(view) if isinstance(view, BatchEnv) else _OneSeat(view) for view in views]
         self._owners = [(block.env, slot // block.per_game) for block in self._blocks for slot in range(block.slots)]
         self._edges = np.cumsum([block.slots for block in self._blocks[:-1]], dtype=int)
-        space = views[0].single_observation_space
+        space: Any = views[0].single_observation_space
         if len(views) > 1:
-            space.seating = ([agent for view in views for agent in view.single_observation_space.seating[0]], False)  # type: ignore[union-attr]
+            space.seating = ([agent for block in self._blocks for agent in block.agents], False)
         super().__init__(len(self._owners), space, self._blocks[0].action_space)
         self.metadata["render_fps"] = views[0].metadata["render_fps"]
 
@@ -127,7 +127,9 @@ class FaspVecEnv(VecEnv):
         if method_name == "action_masks":
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
-        results = {id(view): getattr(view, method_name)(*method_args, **method_kwargs) for view in self._whole_views(indices)}
+        results = {
+            id(view): getattr(view, method_name)(*method_args, **method_kwargs) for view in self._whole_views(indices)
+        }
         return [results[id(self._owners[slot][0])] for slot in self._get_indices(indices)]
 
     def _whole_views(self, indices: Any) -> Sequence[Any]:

@@ -16,7 +16,7 @@ from fasp_envs.model.options import number, one_of, whole
 from fasp_envs.model.rules import Rules
 from fasp_envs.model.search import tabulate_turns
 from fasp_envs.model.tables import Labels, Tables
-from fasp_envs.model.types import Array, Label
+from fasp_envs.model.types import Array, Label, lazy
 
 LONGEST_SIDE = 1000
 TABLE_STEPPING_POSITIONS = 2000  # up to here tables take milliseconds to build, and step faster than rules
@@ -59,33 +59,33 @@ class Soccer(Game):
     def players(self) -> tuple[str, ...]:
         return (*(f"red_{i}" for i in range(self.red)), *(f"blue_{i}" for i in range(self.blue)))
 
-    @cached_property
+    @lazy
     def agents(self) -> tuple[str, ...]:
         return self.players[: self.red] if self.opponent else self.players
 
-    @cached_property
+    @lazy
     def action_labels(self) -> tuple[Sequence[Label], ...]:
         return (ACTIONS if self.can_pass else ACTIONS[:PASS],) * len(self.agents)
 
-    @cached_property
+    @lazy
     def measure_names(self) -> tuple[str, ...]:
         return match.MEASURES if self.can_pass else match.MEASURES[:4]
 
-    @cached_property
+    @lazy
     def reward_weights(self) -> Array:
         weights = np.zeros((len(self.agents), len(self.measure_names)))
         weights[: self.red, :2], weights[self.red :, :2] = (1, -1), (-1, 1)
         return weights
 
-    @cached_property
+    @lazy
     def turn_taking(self) -> bool:
         return self.formulation >= match.STALE
 
-    @cached_property
+    @lazy
     def max_cycles(self) -> int:
         return max(100, 10 * self.cols)
 
-    @cached_property
+    @lazy
     def is_symmetric(self) -> bool:
         goals_only = not self.reward_weights[:, 2:].any() and not self.reward_weights.sum(1).any()
         centred = self.kickoff == "random" or self.goal_size % 2 == 0
@@ -142,7 +142,7 @@ class Soccer(Game):
             describes=self.view == "full",
         )
 
-    @cached_property
+    @lazy
     def rules(self) -> Rules | None:
         is_small = not self.can_pass and views.count_positions(self.pitch) <= TABLE_STEPPING_POSITIONS
         return None if is_small or callable(self.turns) else self._rules
@@ -175,7 +175,9 @@ class Soccer(Game):
         rows = positions * self.moves.count * (len(self.players) * 2 if self.turn_taking else 1)
         what = f"{self.name} has {at_least}{positions:,} states, whose tables need at least {{}} entries"
         limits.check("entries", rows, what)
-        tables = enumerate_tables(self._rules, self.moves, None if self.turn_taking else views.list_positions(self.pitch, positions))
+        tables = enumerate_tables(
+            self._rules, self.moves, None if self.turn_taking else views.list_positions(self.pitch, positions)
+        )
         if not callable(self.turns):
             return tables
         turns = tabulate_turns(self._turn, tables.states, tables.terminal, self.players)

@@ -36,6 +36,10 @@ ANYONE = 2  # in place of red's or blue's index, as who must move next
 GOAL, POSSESSION, RED_PASS, BLUE_PASS = 1, 3, 9, 9 * 12
 MEASURES = ("red_goals", "blue_goals", "red_possession", "blue_possession", "red_passes", "blue_passes")
 
+# For each set of actions, written as bits: its size, and its members first.
+_BITS = np.arange(64)[:, None] >> np.arange(6) & 1
+SIZES, MEMBERS = _BITS.sum(1), np.argsort(-_BITS, axis=1, kind="stable")
+
 
 class Match(NamedTuple):
     pitch: Pitch
@@ -59,14 +63,8 @@ def outcome_measures(passes: bool) -> Array:
 
 @inline
 def _scripted_action(match: Match, position: Array, dice: Array) -> int:
-    liked, count = liked_actions(match.pitch, position, match.agents, match.style), 0
-    for action in range(PASS + 1):
-        count += liked >> action & 1
-    skip, chosen = roll(dice, count), 0
-    for action in range(PASS):
-        skip -= liked >> action & 1
-        chosen += skip >= 0
-    return chosen
+    liked = np.uint64(liked_actions(match.pitch, position, match.agents, match.style))
+    return int(MEMBERS[liked, np.uint64(roll(dice, SIZES[liked]))])
 
 
 @inline

@@ -5,9 +5,11 @@ import numpy as np
 from fasp_envs.games.soccer.pitch import (
     EAST,
     HOLD,
+    NORTH,
     OPEN,
     PASS,
     RED,
+    SOUTH,
     WEST,
     Pitch,
     distance,
@@ -46,17 +48,28 @@ def _danger(pitch: Pitch, position: Array, player: int, square: int) -> int:
 
 
 @inline
-def _approach(pitch: Pitch, position: Array, player: int, target: int, careful: bool) -> int:
-    """The steps that end nearest to the target. A careful player goes round others."""
-    best, liked = BARRED - 1, 0
+def _head_for(pitch: Pitch, here: int, target: int) -> int:
+    """Straight toward the target, whoever is in the way."""
+    own, other = pitch.places[np.uint64(here)], pitch.places[np.uint64(target)]
+    down, across = other[0] - own[0], other[1] - own[1]
+    return int(
+        (down < 0) << NORTH
+        | (down > 0) << SOUTH
+        | (across > 0) << EAST
+        | (across < 0) << WEST
+        | (here == target) << HOLD
+    )
+
+
+@inline
+def _weave_to(pitch: Pitch, position: Array, player: int, target: int) -> int:
+    """Toward the target round other players, and with the ball, away from squares that an opponent could block."""
+    best, liked, has_ball = BARRED - 1, 0, holder_of(pitch, position) == player
     for action in range(HOLD + 1):
         square = position[player] + pitch.steps[action]
-        found, cost = pitch.board[np.uint64(square)], 2 * distance(pitch, square, target)
-        if careful:
-            has_ball = holder_of(pitch, position) == player
-            detour = 3 if action == HOLD else has_ball * _danger(pitch, position, player, square)
-            cost = either((found != OPEN) & (action != HOLD), BARRED, cost + detour * (square != target))
-        cost = either(found < OPEN, BARRED, cost)
+        detour = 3 if action == HOLD else _danger(pitch, position, player, square) if has_ball else 0
+        cost = 2 * distance(pitch, square, target) + detour * (square != target)
+        cost = either((pitch.board[np.uint64(square)] != OPEN) & (action != HOLD), BARRED, cost)
         liked = either(cost < best, 0, liked) | either(cost <= best, 1 << action, 0)
         best = min(best, cost)
     return liked
@@ -64,7 +77,11 @@ def _approach(pitch: Pitch, position: Array, player: int, target: int, careful: 
 
 @inline
 def _should_pass(pitch: Pitch, position: Array, player: int) -> bool:
-    side, here, there = side_of(pitch, player), position[player], position[nearest_teammate(pitch, position, player)]
+    side, here, there = (
+        side_of(pitch, player),
+        position[player],
+        position[nearest_teammate(pitch, position, player)],
+    )
     return distance(pitch, there, _mouth(pitch, side, there)) + 1 < distance(pitch, here, _mouth(pitch, side, here))
 
 
@@ -94,7 +111,12 @@ def liked_actions(pitch: Pitch, position: Array, player: int, style: int) -> int
             return 1 << PASS
         post = _post(pitch, position, player, post)
     mouth = _mouth(pitch, side, ball)
-    liked = _approach(pitch, position, player, either(has_ball, mouth, post), style == SCRIPTED)
+    target = either(has_ball, mouth, post)
+    liked = (
+        _weave_to(pitch, position, player, target)
+        if style == SCRIPTED
+        else _head_for(pitch, position[np.uint64(player)], target)
+    )
     return either(has_ball & (ball == mouth), 1 << (WEST if side == RED else EAST), liked)
 
 

@@ -1,7 +1,6 @@
 """Team soccer (section 4.1), from Peshkin's two against one to eleven a side."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ from fasp_envs.games.soccer import match
 from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.options import one_of
 from fasp_envs.model.scenarios import centred, measure_weights
-from fasp_envs.model.types import Array
+from fasp_envs.model.types import Array, lazy
 
 SIDES = ("red", "blue")
 SIDE_MEASURES = ("goals_for", "goals_against", "possession", "possession_against", "passes", "passes_against")
@@ -30,11 +29,11 @@ class _Teams(Soccer):
         super().check()
         _ = self.reward_weights
 
-    @cached_property
+    @lazy
     def formulation(self) -> int:
         return match.SYNC if self.timing == "sync" else match.STALE
 
-    @cached_property
+    @lazy
     def reward_weights(self) -> Array:
         return np.vstack(self._side_weights())[: len(self.agents)]
 
@@ -77,20 +76,20 @@ class TeamSoccer(_Teams):
     blue: int = 2
     zero_sum: Literal[False, None, "agents", "teams"] = False
 
-    @cached_property
+    @lazy
     def rows(self) -> int:
         return max(self.red, self.blue, 1) + 3
 
-    @cached_property
+    @lazy
     def cols(self) -> int:
         return 5 + 8 * (max(self.red, self.blue, 1) - 1) // 5
 
-    @cached_property
+    @lazy
     def goal_size(self) -> int:
         third = max(2, self.rows // 3)
         return min(third + (self.rows - third) % 2, self.rows)
 
-    @cached_property
+    @lazy
     def reward_weights(self) -> Array:
         weights, seats = np.vstack(self._side_weights()), range(len(self.agents))
         if self.zero_sum == "teams":

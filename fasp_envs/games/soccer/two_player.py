@@ -10,7 +10,7 @@ import numpy as np
 from fasp_envs.games.soccer import match
 from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.game import Game
-from fasp_envs.model.types import Array, Label
+from fasp_envs.model.types import Array, Label, lazy
 
 
 class LittmanSoccer(Soccer):
@@ -64,7 +64,7 @@ class RoundSoccer(Soccer):
             raise ValueError(f"turns must be 'random', 'alternate' or a function, not {self.turns!r}")
         super().check()
 
-    @cached_property
+    @lazy
     def formulation(self) -> int:
         return match.ALTERNATE if self.turns == "alternate" else match.ROUND
 

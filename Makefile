@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TRAINERS := torchrl tianshou supersuit rllib
+
+.PHONY: demo test lint wheel trainers oldest bounds fuzz soak speed docs
+
+demo: .venv/.sb3
+	$(BIN)/fasp demo
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel: .venv/.dev
+	PYTHON=$(PYTHON) .ci/check-wheel
+
+trainers: $(TRAINERS:%=.venv-%/.ready)
+	for name in $(TRAINERS); do .venv-$$name/bin/python examples/trainers/with_$$name.py || exit 1; done
+
+oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install -q -c constraints-oldest.txt -e '.[dev]'
+	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest -q -n 2
+
+bounds: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -q -n 2
+
+fuzz soak: .venv/.dev
+	$(BIN)/python benchmarks/$@.py
+
+speed: .venv/.dev .venv/.peers
+	$(BIN)/python benchmarks/speed.py --write
+
+docs: .venv/.dev
+	$(BIN)/python docs/generate.py
+
+.PRECIOUS: .venv/.%
+.venv/.%: pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
+	touch $@
+
+# Trainers pin conflicting versions, so each has an environment of its own.
+.venv-%/.ready: examples/trainers/%.txt pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -r $< -e .
+	touch $@
