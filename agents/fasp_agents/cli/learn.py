@@ -33,7 +33,7 @@ LEARNERS = {
 }
 NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo")
 TABULAR_STEPS = 2_000_000
-DEMO_STEPS = 10_000_000
+DEMO_STEPS = 7_000_000
 
 
 def train(

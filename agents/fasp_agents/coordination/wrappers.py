@@ -151,10 +151,10 @@ class BAP(Coordinator):
                 raise ValueError(f"it was saved for {header['setting']}")
             agent._restore(
                 arrays["points"].astype(float),
-                arrays["plays"].astype(np.int64),
+                arrays["plays"].astype(np.int64, casting="safe"),
                 whole("rows", header["rows"], 1),
             )
-            agent._decider.dice[:], agent.frozen = arrays["dice"], bool(header["frozen"])
+            agent._decider.dice[:], agent.frozen = arrays["dice"].astype(np.uint64, casting="safe"), bool(header["frozen"])
         except DAMAGE as error:
             raise PolicyError(f"{path} cannot be loaded as a {cls.__name__}: {error}") from error
         return agent
@@ -174,6 +174,9 @@ class BAP(Coordinator):
             and repeats.max(initial=0) <= self.memory
         ):
             raise ValueError("its history is damaged")
+        game = self.perception.game
+        if game and len(points) and self._points(np.zeros((1, game.feature_widths[self.perception.seat]))).size != points.shape[1]:
+            raise ValueError("its history is of other observations")
         self.history.rebuild(np.ascontiguousarray(points), np.ascontiguousarray(plays), rows)
         self.history.time = int(plays[:, TIME].max(initial=0))
 

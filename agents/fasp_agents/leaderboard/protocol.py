@@ -58,12 +58,12 @@ TASKS = (
     Task(
         "competitive",
         "fasp/SyncSoccer-v0",
-        5_000_000,
+        4_000_000,
         (*_SOCCER, *_SIMULTANEOUS, "DQN", "PPO, pool", "PPO, separate"),
     ),
-    Task("competitive", "fasp/LittmanSoccer-v0", 5_000_000, (*_SOCCER, *_SIMULTANEOUS)),
-    Task("competitive", "fasp/StaleSoccer-v0", 5_000_000, _SOCCER),
-    Task("competitive", "fasp/RoundSoccer-v0", 5_000_000, (*_SOCCER, "Optimal")),
+    Task("competitive", "fasp/LittmanSoccer-v0", 4_000_000, (*_SOCCER, *_SIMULTANEOUS)),
+    Task("competitive", "fasp/StaleSoccer-v0", 4_000_000, _SOCCER),
+    Task("competitive", "fasp/RoundSoccer-v0", 4_000_000, (*_SOCCER, "Optimal")),
     Task(
         "competitive",
         "fasp/KuhnPoker-v0",

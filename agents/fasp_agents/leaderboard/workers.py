@@ -2,8 +2,9 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from typing import Any
 
 import joblib
 
@@ -24,14 +25,18 @@ def attempt(number: int, job: Job) -> Finished:
             return number, f"{type(error).__name__}: {error}"
 
 
-def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[Finished]:
-    waiting = dict(enumerate(jobs))
+def parallel_map(function: Callable[..., Any], calls: Iterable[Sequence[Any]], workers: int, ordered: bool = False) -> Iterator[Any]:
     # joblib takes the memory that torch loads for a leak, and replaces the worker between two jobs. No work is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    parallel = joblib.Parallel(workers, return_as="generator" if ordered else "generator_unordered", batch_size=1, pre_dispatch="n_jobs")
+    yield from parallel(joblib.delayed(function)(*arguments) for arguments in calls)
+
+
+def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[Finished]:
+    waiting = dict(enumerate(jobs))
 
     def finish(numbers: Sequence[int]) -> Iterator[Finished]:
-        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
-        for number, outcome in parallel(joblib.delayed(attempt)(number, jobs[number]) for number in numbers):
+        for number, outcome in parallel_map(attempt, [(number, jobs[number]) for number in numbers], workers):
             del waiting[number]
             yield number, outcome
 

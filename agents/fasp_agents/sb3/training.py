@@ -99,7 +99,11 @@ def train(
     }
     for name in overrides:
         one_of("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
-    settings |= overrides
+    if kind is MaskablePPO:
+        settings.pop("anchor", None)
+    settings = {name: value for name, value in (settings | overrides).items() if value is not None or name != "anchor"}
+    if "anchor" in settings and kind not in (PPO, A2C):
+        raise ValueError("only ppo and a2c take an anchor")
     run = _Run(game, one_of("mode", mode, MODES), others, settings, watch)
     agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
     groups = [[agent] for agent in agents] if mode == "separate" else [agents]

@@ -1,0 +1,69 @@
+"""How close self-play gets to the equilibrium.
+
+Exact exploitability on SyncSoccer, where uniform play scores 0.858. Figures are medians over seeds, with 95%
+bootstrap intervals. Each run has one core, and runs share the machine's cores.
+
+The neural rows are one SB3 PPO network that plays both seats. Each adds to the row above it. The entropy bonus
+falls geometrically. Weights are averaged over the last 30% of training. The KL penalty pulls toward a copy of the
+network that trails it. The tuned row is `fasp train ppo`'s default: it also has a wider, steeper first layer,
+λ = 0.2, and larger minibatches. These were chosen on seed 100; the seeds here start at 0.
+
+The tabular learners see only sampled play. The empirical model counts what uniform play leads to, and solves the
+game that the counts describe.
+"""
+
+import time
+from typing import Any
+
+import numpy as np
+
+import fasp_envs as fasp
+from fasp_agents.experiments import Results, Tracker
+from fasp_agents.extras import require
+from fasp_agents.learning.empirical import EmpiricalModel
+from fasp_agents.learning.tabular import MinimaxQ
+from fasp_agents.reports import Table, spread
+
+SEEDS, GAME = 5, "fasp/SyncSoccer-v0"
+PLAIN = {"steps": 3_000_000, "anchor": None, "average_from": 1, "final_rate": 0, "network": [64, 64], "sharpness": 1}
+PLAIN |= {"batch_size": 2048, "n_epochs": 2, "gae_lambda": 0.8}
+SCHEDULED = PLAIN | {"entropy": [0.3, 0.04], "entropy_span": 1}
+AVERAGED = SCHEDULED | {"average_from": 0.7, "final_rate": 0.3}
+NEURAL: dict[str, dict[str, Any]] = {
+    "PPO without an entropy bonus": PLAIN | {"entropy": [1e-12, 1e-12]},
+    "With entropy from 0.3 to 0.04": SCHEDULED,
+    "And weight averaging": AVERAGED,
+    "And a KL penalty": AVERAGED | {"anchor": [4, 0.03]},
+    "Tuned, and for longer": {"steps": 12_000_000},
+}
+TABULAR: dict[str, tuple[Any, int]] = {
+    "Minimax-Q": (MinimaxQ, 10**6),
+    "Empirical model": (EmpiricalModel, 10**7),
+    "Empirical model, for longer": (EmpiricalModel, 10**9),
+}
+
+
+def run(seeds: int, track: Tracker) -> Results:
+    require("sb3")
+    require("leaderboard")
+    from fasp_agents.leaderboard.workers import parallel_map
+
+    jobs = [(name, seed) for name in (*NEURAL, *TABULAR) for seed in range(seeds)]
+    finished = [result for _, result in zip(track(jobs), parallel_map(_run_one, jobs, -1, ordered=True))]
+    rows = [
+        [name, f"{own[0, 2]:,.0f}", spread(own[:, 0], np.median).text(4), f"{np.median(own[:, 1]):.0f}"]
+        for name, own in zip((*NEURAL, *TABULAR), np.reshape(finished, (-1, seeds, 3)))
+    ]
+    return Results([Table(f"{seeds} seeds", ["Learner", "Steps", "Exploitability", "Seconds"], rows)])
+
+
+def _run_one(name: str, seed: int) -> tuple[float, float, int]:
+    from fasp_agents.sb3 import train
+
+    began = time.perf_counter()
+    if name in NEURAL:
+        policies, steps = train("ppo", GAME, seed=seed, **NEURAL[name]).models, NEURAL[name]["steps"]
+    else:
+        kind, steps = TABULAR[name]
+        policies = kind(GAME, seed=seed).learn(steps).policies
+    return fasp.exploitability(GAME, policies).upper, time.perf_counter() - began, steps
