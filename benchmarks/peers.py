@@ -101,5 +101,5 @@ def modified_policy_iteration(matrix, rewards) -> Work:
 def mpe_start() -> Work:
     return workloads.process(
         "-c",
-        "from mpe2 import simple_spread_v3 as s; e = s.parallel_env(); e.reset(); e.step(dict.fromkeys(e.agents, 0))",
+        "from mpe2 import simple_spread_v4 as s; e = s.parallel_env(); e.reset(); e.step(dict.fromkeys(e.agents, 0))",
     )

@@ -3,7 +3,7 @@ import os
 from hypothesis import HealthCheck, settings
 
 # Tests run in several processes, which would otherwise each start a thread for every core.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 os.environ.pop("DISPLAY", None)
 
 settings.register_profile(

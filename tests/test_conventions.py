@@ -478,3 +478,15 @@ assert "numba" not in sys.modules
 env = fasp.parallel_env("SyncSoccer"); env.reset(); env.step({"red_0": 0, "blue_0": 0})
 print({"torch", "PIL", "scipy.stats", "scipy.sparse", "fasp_agents"} & set(sys.modules))"""
     assert run_python(code) == "set()\n"
+
+
+def test_a_second_process_compiles_nothing():
+    code = """
+from numba.core import event
+import fasp_envs as fasp
+with event.install_recorder("numba:compile") as recorder:
+    for name in ("SyncSoccer", "StaleSoccer", "TeamSoccer", "NavigationRoom"):
+        env = fasp.gym_env(name); env.reset(); env.step(0)
+print(len(recorder.buffer))"""
+    run_python(code)
+    assert run_python(code) == "0\n"

@@ -1,5 +1,6 @@
 """The two decorators through which all compiled code goes."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -17,14 +18,17 @@ OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def inline(function: Function) -> Function:
     """Let kernels call a plain function."""
+    if "<locals>" in function.__qualname__:
+        # numba keys its cache on a pickle of a kernel's closure, which repeats only for functions that it can import.
+        function.__qualname__ = _versioned_name(function)
+        setattr(sys.modules[function.__module__], function.__qualname__, function)
     register_jitable(forceinline=True, **OPTIONS)(function)
     return function
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache the machine code on disk."""
-    # numba watches only the kernel's own file. The name also covers whatever the kernel inlines.
-    function.__qualname__ = f"{function.__name__}_{zlib.crc32(_ingredients(function, set()).encode()):x}"
+    function.__qualname__ = _versioned_name(function)
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     except RuntimeError:  # no folder is writable
@@ -55,6 +59,11 @@ def specialise(function: Callable[..., Any], *example: Any) -> Callable[..., Any
     """A kernel's entry point for arguments typed exactly like these. It skips numba's type checks."""
     signature = tuple(numba.typeof(argument) for argument in example)
     return cast(Callable[..., Any], cast(Any, function).compile(signature))
+
+
+def _versioned_name(function: Any) -> str:
+    """numba watches only a kernel's own file. This name also changes with whatever the kernel inlines."""
+    return f"{function.__name__}_{zlib.crc32(_ingredients(function, set()).encode()):x}"
 
 
 def _ingredients(function: Any, seen: set[Any]) -> str:

@@ -39,7 +39,9 @@ class UrnBuilder:
         """Append some rows, or the selection `order` of them. Returns the number of the first."""
         labels = np.zeros_like(rows.columns) if outcomes is None else outcomes
         heads = np.column_stack([rows.columns[rows.starts[:-1]], labels[rows.starts[:-1]]]).astype(np.uint32)
-        uncertain = np.flatnonzero(np.diff(rows.starts) > 1)
+        is_drawn = np.diff(rows.starts) > 1
+        # Where neither kind of row is rare, drawing from all of them is quicker than a mispredicted branch.
+        uncertain = np.flatnonzero(is_drawn | (is_drawn[order].mean() > 0.3))
         drawn, entries = rows.take(uncertain)
         heads[uncertain, 0] = DRAWN + np.diff(drawn.starts).astype(np.int64)
         heads[uncertain, 1] = sum(map(len, self.slots)) + drawn.starts[:-1].astype(np.int64)

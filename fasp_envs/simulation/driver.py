@@ -44,14 +44,15 @@ class Copies(NamedTuple):
 class Setup(NamedTuple):
     payoffs: Array  # (outcomes, agents)
     features: Array  # flat rows of every seat's table, or empty if the rules describe states
-    seats: Array  # (3, agents + 1): for each mover, its first row of features, and the FIRST and STRIDE of its pilot
+    seats: Array  # (2, agents + 1): each mover's first row in `pilots`, and 1 if it has a row for each observation
+    feature_rows: int  # for each seat
     pilots: Urns  # the policies that are tables
     shown: Array  # the seats whose features and rewards are written
     has_pilots: bool
     pauses: bool  # stop after every turn
 
 
-FEATURE_ROW, PILOT_ROW, PILOT_STRIDE = range(3)
+PILOT_ROW, PILOT_STRIDE = range(2)
 NO_PILOT = -1
 
 
@@ -76,24 +77,6 @@ def _copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, co
     return types.void(target, types.intp, source, types.intp, types.intp), generate
 
 
-@inline
-def _copy_row(target: Array, to: int, source: Array, start: int, width: int) -> None:
-    if width == 8:
-        _copy_floats(target, to, source, start, 8)
-    elif 4 <= width < 8:
-        _copy_floats(target, to, source, start, 4)
-        _copy_floats(target, to + width - 4, source, start + width - 4, 4)
-    elif 8 < width <= 16:
-        _copy_floats(target, to, source, start, 8)
-        _copy_floats(target, to + width - 8, source, start + width - 8, 8)
-    elif width == 3:
-        _copy_floats(target, to, source, start, 3)
-    elif width == 2:
-        _copy_floats(target, to, source, start, 2)
-    else:
-        _copy_floats(target, to, source, start, width)
-
-
 @kernel
 def draw_fractions(dice: Array, copies: Array, out: Array) -> None:
     for index in range(len(copies)):
@@ -101,19 +84,23 @@ def draw_fractions(dice: Array, copies: Array, out: Array) -> None:
 
 
 @cache
-def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., int]:
-    """The kernel for some rules. If `fixed_agents` is not 0, loops over that many agents are unrolled."""
+def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) -> Callable[..., int]:
+    """The kernel for some rules. Knowing the number of agents (else 0), and that all are shown, unrolls loops."""
     start, turn, advance, is_over, look, describe = verbs
 
     @inline
-    def open_step(copies: Copies, copy: Any, opens: bool) -> None:
-        """Forget the last step's turns, unless they opened the episode."""
+    def open_step(copies: Copies, copy: Any, opens: bool) -> bool:
+        """Whether earlier turns still count: they do within a step, or if they opened the episode."""
         book = copies.books[copy]
-        keeps = (not opens) | (book.status >= OPENING)
-        book.elapsed *= keeps
+        status = book.status
+        book.status = status & (ENDED + OPENING * (not opens))
+        return bool((not opens) | (status >= OPENING))
+
+    @inline
+    def tally(setup: Setup, copies: Copies, copy: Any, keeps: bool, outcome: Any, turns: int) -> None:
         for seat in range(copies.owed.shape[1]):
-            copies.owed[copy, seat] *= keeps
-        book.status &= ENDED + OPENING * (not opens)
+            copies.owed[copy, seat] = copies.owed[copy, seat] * keeps + setup.payoffs[outcome, seat]
+        copies.books[copy].elapsed = copies.books[copy].elapsed * keeps + turns
 
     @inline
     def begin(constants: Any, copies: Copies, copy: Any, restarts: bool) -> None:
@@ -126,16 +113,14 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
             start(constants, copies.states[copy], copies.dice[copy])
 
     @inline
-    def move(constants: Any, setup: Setup, copies: Copies, copy: Any, actions: Array) -> None:
+    def move(constants: Any, setup: Setup, copies: Copies, copy: Any, actions: Array, keeps: bool) -> None:
         book, agents = copies.books[copy], actions.shape[1]
         mover = np.int64(book.mover) if turn_taking else 0
         outcome = np.uint32(advance(constants, copies.states[copy], mover, actions[copy], copies.dice[copy]))
         book.outcome = outcome
         book.clock += mover < agents
         if turn_taking:
-            for seat in range(agents):
-                copies.owed[copy, seat] += setup.payoffs[outcome, seat]
-            book.elapsed += 1
+            tally(setup, copies, copy, keeps, outcome, 1)
 
     @inline
     def arrive(constants: Any, copies: Copies, copy: Any, late: bool) -> tuple[Any, int]:
@@ -155,33 +140,42 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
     def report(setup: Setup, copies: Copies, copy: Any, out: Output, status: Any, outcome: Any) -> bool:
         is_due = status < OPENING
         out.terminated[copy], out.truncated[copy] = status & TERMINATED * is_due, status & TRUNCATED * is_due
-        for slot in range(fixed_agents or out.rewards.shape[1]):
-            if slot < out.rewards.shape[1]:
-                seat = setup.shown[slot]
-                owed = copies.owed[copy, seat] * is_due + 0.0 if turn_taking else setup.payoffs[outcome, seat]
-                out.rewards[copy, slot] = owed
+        for slot in range(out.rewards.shape[1]):
+            seat = np.uint64(slot) if shows_all else setup.shown[slot]
+            owed = copies.owed[copy, seat] * is_due + 0.0 if turn_taking else setup.payoffs[outcome, seat]
+            out.rewards[copy, slot] = owed
         return bool(is_due & (status != 0))
+
+    @inline
+    def look_up(setup: Setup, copies: Copies, queue: Any, features: Array, block: int) -> None:
+        """Copy each row of features as two blocks, which may overlap, or as one if it is that wide."""
+        shown, width = features.shape[1:]
+        for copy in queue:
+            for slot in range(shown):
+                seat = np.uint64(slot) if shows_all else setup.shown[slot]
+                start = (seat * np.uint64(setup.feature_rows) + np.uint64(copies.seen[copy, seat])) * np.uint64(width)
+                to = (np.int64(copy) * shown + slot) * width
+                _copy_floats(features, to, setup.features, start, block)
+                if width != block:
+                    _copy_floats(features, to + width - block, setup.features, np.int64(start) + width - block, block)
 
     @inline
     def show(constants: Any, setup: Setup, copies: Copies, queue: Any, features: Array) -> None:
         shown, width = features.shape[1:]
-        if len(setup.features):
+        if not len(setup.features):
             for copy in queue:
-                for slot in range(fixed_agents or shown):
-                    if slot < shown:
-                        seat = setup.shown[slot]
-                        row = setup.seats[FEATURE_ROW, seat] + copies.seen[copy, seat]
-                        _copy_row(
-                            features,
-                            (np.int64(copy) * shown + slot) * width,
-                            setup.features,
-                            row * width,
-                            width,
-                        )
-        elif width:
-            for copy in queue:
-                for slot in range(shown):
+                for slot in range(shown * (width > 0)):
                     describe(constants, copies.states[copy], np.int64(setup.shown[slot]), features[copy, slot])
+        elif width == 8:
+            look_up(setup, copies, queue, features, 8)
+        elif 2 <= width < 4:
+            look_up(setup, copies, queue, features, 2)
+        elif 4 <= width < 8:
+            look_up(setup, copies, queue, features, 4)
+        elif 8 < width <= 16:
+            look_up(setup, copies, queue, features, 8)
+        else:
+            look_up(setup, copies, queue, features, width)
 
     @inline
     def fly(setup: Setup, copies: Copies, queue: Any, actions: Array) -> None:
@@ -208,9 +202,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         ended, moving, first = 0, 0, np.int64(span.start)
         fly(setup, copies, span, actions)
         for copy in span:
-            if turn_taking:
-                open_step(copies, copy, True)
-            move(constants, setup, copies, copy, actions)
+            move(constants, setup, copies, copy, actions, turn_taking and open_step(copies, copy, True))
         for copy in span:
             mover, ending = arrive(constants, copies, copy, copies.books[copy].clock >= limit)
             ended += report(setup, copies, copy, out, ending, copies.books[copy].outcome)
@@ -220,7 +212,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         return ended, moving
 
     @inline
-    def read_orders(copies: Copies, span: Any, orders: Array, queues: Any) -> tuple[int, int, int]:
+    def read_orders(setup: Setup, copies: Copies, span: Any, orders: Array, queues: Any) -> tuple[int, int, int]:
         movers, starters, shown = queues
         moving = starting = showing = 0
         for copy in span:
@@ -231,7 +223,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
         if turn_taking:
             ordered, moving = moving, 0
             for queued in movers[:ordered]:
-                open_step(copies, queued, orders[queued] == STEP)
+                tally(setup, copies, queued, open_step(copies, queued, orders[queued] == STEP), 0, 0)
                 movers[np.uint64(moving)] = queued
                 moving += copies.books[queued].status & ENDED == 0
         return moving, starting, showing
@@ -253,7 +245,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
                 return True
             fly(setup, copies, queue[:moving], actions)
             for copy in queue[:moving]:
-                move(constants, setup, copies, copy, actions)
+                move(constants, setup, copies, copy, actions, True)
             moving = 0
             for copy in queue[:arriving]:
                 mover, ending = arrive(constants, copies, copy, copies.books[copy].clock >= limit)
@@ -284,6 +276,8 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
             return STALLED
         if copies.dice.shape[1] != 1 or (fixed_agents and copies.states.shape[1] != 1):
             return STALLED
+        if out.features.shape[1] != out.rewards.shape[1] or (shows_all and out.rewards.shape[1] != agents):
+            return STALLED
         total = 0
         for low in range(first, last, CHUNK):
             span = range(np.uint64(low), np.uint64(min(low + CHUNK, last)))
@@ -301,7 +295,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int) -> Callable[..., 
                 for place in range(moving):
                     shown[place] = movers[place]
             else:
-                moving, starting, showing = read_orders(copies, span, orders, queues)
+                moving, starting, showing = read_orders(setup, copies, span, orders, queues)
             for place in range(starting):
                 begin(constants, copies, starters[place], orders[starters[place]] == RESTART)
                 movers[np.uint64(moving + place)] = starters[place]

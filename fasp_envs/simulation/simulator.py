@@ -62,11 +62,11 @@ def _table_rules(game: Game) -> Rules:
 
 
 def _feature_table(game: Game) -> Array:
-    """Every seat's features, padded to one width, one after another."""
-    table = np.zeros((sum(game.observation_counts), max(game.feature_widths)), np.float32)
-    for agent, rows in zip(game.agents, np.split(table, np.cumsum(game.observation_counts[:-1], dtype=int))):
-        rows[:, : game.features(agent).shape[1]] = game.features(agent)
-    return table.ravel()
+    """Every seat's features, padded to one shape."""
+    table = np.zeros((len(game.agents), max(game.observation_counts), max(game.feature_widths)), np.float32)
+    for own, features in zip(table, map(game.features, game.agents)):
+        own[: len(features), : features.shape[1]] = features
+    return table
 
 
 class Simulator:
@@ -148,11 +148,10 @@ class Simulator:
 
     def _bind(self) -> None:
         game, rules, agents = self.game, rules_of(self.game), len(self.game.agents)
-        seats = np.zeros((3, agents + 1), np.int64)
+        seats = np.zeros((2, agents + 1), np.int64)
         seats[driver.PILOT_ROW, :agents] = driver.NO_PILOT
-        features = np.zeros(0, np.float32)
+        features = np.zeros((0, 0, 0), np.float32)
         if self.width and not rules.describes:
-            seats[driver.FEATURE_ROW, 1:] = np.cumsum(game.observation_counts)
             features = game.derived(_feature_table)
         pilots = UrnBuilder()
         for seat, table in self.pilots.items():
@@ -161,8 +160,9 @@ class Simulator:
         shown = np.array(self.players, np.uint64)
         self._setup = driver.Setup(
             np.array(game.payoffs, order="C"),
-            features,
+            features.ravel(),
             seats,
+            features.shape[1],
             pilots.finish(),
             shown,
             bool(self.pilots),
@@ -171,7 +171,10 @@ class Simulator:
         self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if game.turn_taking else 1)
         self._orders = {order: np.full(self.count, order, np.uint8) for order in (SHOW, STEP, PLACE, RESTART)}
         self._constants = [rules.constants() for _ in range(workers.thread_count(self.count * agents))]
-        kernel = driver.driver(rules.verbs, game.turn_taking, agents if agents <= 2 and not game.rules else 0)
+        fixed = agents if agents <= 2 and not game.rules else 0
+        kernel = driver.driver(
+            rules.verbs, game.turn_taking, fixed, bool(fixed) and self.players == tuple(range(agents))
+        )
         arguments = (self._constants[0], self._setup, self.copies, self._orders[STEP], self.actions, self.out)
         self._kernel = specialise(kernel, *arguments, 0, 0, 0)
         self._is_plain = not (self.actors or self.keeps_details)

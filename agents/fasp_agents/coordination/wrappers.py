@@ -154,7 +154,10 @@ class BAP(Coordinator):
                 arrays["plays"].astype(np.int64, casting="safe"),
                 whole("rows", header["rows"], 1),
             )
-            agent._decider.dice[:], agent.frozen = arrays["dice"].astype(np.uint64, casting="safe"), bool(header["frozen"])
+            agent._decider.dice[:], agent.frozen = (
+                arrays["dice"].astype(np.uint64, casting="safe"),
+                bool(header["frozen"]),
+            )
         except DAMAGE as error:
             raise PolicyError(f"{path} cannot be loaded as a {cls.__name__}: {error}") from error
         return agent
@@ -175,7 +178,11 @@ class BAP(Coordinator):
         ):
             raise ValueError("its history is damaged")
         game = self.perception.game
-        if game and len(points) and self._points(np.zeros((1, game.feature_widths[self.perception.seat]))).size != points.shape[1]:
+        if (
+            game
+            and len(points)
+            and self._points(np.zeros((1, game.feature_widths[self.perception.seat]))).size != points.shape[1]
+        ):
             raise ValueError("its history is of other observations")
         self.history.rebuild(np.ascontiguousarray(points), np.ascontiguousarray(plays), rows)
         self.history.time = int(plays[:, TIME].max(initial=0))

@@ -9,16 +9,17 @@ from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.game import Game
 
 
-def family(game: Game) -> str:
+def families(game: Game) -> list[str]:
+    """The most general first."""
     if isinstance(game, Soccer):
-        return "team" if game.can_pass else "soccer"
-    return "navigation" if isinstance(game, NavigationRoom) else "small"
+        return ["all", "team"] if game.can_pass else ["all", "soccer", *["soccer-in-turns"] * game.turn_taking]
+    return ["all", "navigation" if isinstance(game, NavigationRoom) else "small"]
 
 
 def settings_for(algorithm: str, game: Game) -> dict[str, Any]:
     tables = tomllib.loads(resources.files(__package__).joinpath("defaults.toml").read_text("utf-8"))
     settings: dict[str, Any] = {}
-    for table in (tables["all"], tables[family(game)]):
+    for table in (tables[family] for family in families(game)):
         settings |= {name: value for name, value in table.items() if not isinstance(value, dict)}
         settings |= table.get(algorithm.removeprefix("maskable-"), {})
     return settings

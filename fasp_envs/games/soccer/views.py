@@ -29,6 +29,12 @@ FULL_HOLDS_BALL, LOCAL_HOLDS_BALL = 2, 4  # the feature that says so
 
 
 @inline
+def _kind(cell: int) -> int:
+    """Its place in SQUARES."""
+    return (cell >= 0) + 2 * (cell < OPEN)
+
+
+@inline
 def look_around(pitch: Pitch, position: Array, view: int, out: Array) -> None:
     """Each agent's index into `local_labels`. After a goal nobody is on the pitch."""
     holder, board, span = holder_of(pitch, position), pitch.board, pitch.cols + 2
@@ -38,14 +44,14 @@ def look_around(pitch: Pitch, position: Array, view: int, out: Array) -> None:
         return
     place(pitch, position)
     for seat in range(len(out)):
-        here, code = position[seat], 0
-        for step in (-span, span, 1, -1):
-            found = board[np.uint64(here + step)]
-            code = 2 * code + (found >= 0) if view == NEIGHBOURS else 3 * code + (found >= 0) + 2 * (found < OPEN)
+        here = position[seat]
+        north, south = board[np.uint64(here - span)], board[np.uint64(here + span)]
+        east, west = board[np.uint64(here + 1)], board[np.uint64(here - 1)]
         if view == NEIGHBOURS:
-            out[seat] = 2 * code + (seat == holder)
+            out[seat] = 16 * (north >= 0) + 8 * (south >= 0) + 4 * (east >= 0) + 2 * (west >= 0) + (seat == holder)
         else:
-            out[seat] = 3 * code + (seat != holder) + (side_of(pitch, seat) != side_of(pitch, holder))
+            around = 27 * _kind(north) + 9 * _kind(south) + 3 * _kind(east) + _kind(west)
+            out[seat] = 3 * around + (seat != holder) + (side_of(pitch, seat) != side_of(pitch, holder))
     lift(pitch, position)
 
 
