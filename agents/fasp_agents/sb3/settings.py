@@ -13,7 +13,9 @@ def families(game: Game) -> list[str]:
     """The most general first."""
     if isinstance(game, Soccer):
         return ["all", "team"] if game.can_pass else ["all", "soccer", *["soccer-in-turns"] * game.turn_taking]
-    return ["all", "navigation" if isinstance(game, NavigationRoom) else "small"]
+    if isinstance(game, NavigationRoom):
+        return ["all", "navigation"]
+    return ["all", "small", *["small-zero-sum"] * game.is_zero_sum]
 
 
 def settings_for(algorithm: str, game: Game) -> dict[str, Any]:
