@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from fasp_envs.envs.vector import vector_env
     from fasp_envs.formats import load
     from fasp_envs.model.arrays import from_arrays, repeated_game
+    from fasp_envs.model.calls import NATURE
     from fasp_envs.model.distributions import Distribution, chance, independent, uniform, weighted
     from fasp_envs.model.family import AMAFASP, FASP, SMAFASP
     from fasp_envs.model.game import Game
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
         with_stale_observations,
     )
     from fasp_envs.model.scenarios import general_sum, teams, zero_sum
-    from fasp_envs.model.search import NATURE
     from fasp_envs.policies.files import load_policy
     from fasp_envs.policies.forms import controller, mixture, policy
 
@@ -71,7 +71,7 @@ _LAZY = {
     "model.maps": "StochasticFunction StochasticMap union",
     "model.mechanisms": "flatten with_broken_actuator with_events with_nature with_stale_observations",
     "model.scenarios": "general_sum teams zero_sum",
-    "model.search": "NATURE",
+    "model.calls": "NATURE",
     "policies.files": "load_policy",
     "policies.forms": "controller mixture policy",
 }

@@ -18,7 +18,7 @@ from support import (
     random_policies,
     run_python,
 )
-from views import AEC, VIEWS, Batch, Parallel, Shared, Single, every_view, same, trace
+from views import AEC, Batch, Parallel, Shared, Single, every_view, same, trace
 
 import fasp_envs as fasp
 from fasp_agents.sb3 import make_vec_env
@@ -342,7 +342,7 @@ def test_threads_change_nothing_and_survive_fork_and_spawn(tmp_path, monkeypatch
 
 
 @every_id
-@pytest.mark.parametrize("view", VIEWS[:-1])
+@every_view
 def test_set_state_restores_an_episode_without_its_dice(name, view):
     env, other = view(name), view(name)
     env.reset(0)
@@ -490,3 +490,14 @@ with event.install_recorder("numba:compile") as recorder:
 print(len(recorder.buffer))"""
     run_python(code)
     assert run_python(code) == "0\n"
+
+
+def test_a_state_keeps_the_opponents_memory_where_it_fits():
+    always = [np.eye(2)[[action]] for action in range(2)]
+    env = fasp.gym_env("Coordination", seat="player_0", others=fasp.mixture(always))
+    env.reset(seed=0)
+    reward, state = env.step(0)[1], env.get_state()
+    assert {(env.set_state(state, seed), env.step(0))[1][1] for seed in range(20)} == {reward}
+    other = fasp.gym_env("Coordination", seat="player_0", others=fasp.controller(lambda *_: (1, 0), lambda *_: 0, 0))
+    other.set_state(state)
+    assert other.step(0)[1] == 10

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
-from support import assert_sample_fits, random_policies, seeds
+from support import Relay, assert_sample_fits, random_policies, seeds
 
 import fasp_envs as fasp
 from fasp_agents import BAP
@@ -277,3 +277,21 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     with pytest.raises(fasp.PolicyError, match="cannot be saved"):
         fasp.save_policy(path, "NavigationRoom", fasp.policy(lambda features: features[:, :4]))
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_refuses_a_users_game_whose_rules_have_changed():
+    class Changed(Relay):
+        def transition_measures(self, *_):
+            return {"a": 1, "b": 0}
+
+    Changed.__name__ = "Relay"
+    assert fasp.evaluate(Relay(), SAVED / "relay-1.npz").values == {"a": 1111, "b": 2}
+    with pytest.raises(fasp.PolicyError, match="other rules"):
+        fasp.evaluate(Changed(), SAVED / "relay-1.npz")
+
+
+@pytest.mark.parametrize("name", ["SyncSoccer", "RoundSoccer", "Crossing"])
+def test_a_file_can_be_graded_under_another_discount(tmp_path, name):
+    fasp.save_policy(tmp_path / "p.npz", name, "random")
+    expected = fasp.exploitability(fasp.game(name, discount=0.5), "random").lower
+    assert fasp.exploitability(name, tmp_path / "p.npz", discount=0.5).lower == pytest.approx(expected)

@@ -39,10 +39,10 @@ def best_response(
     game: catalogue.GameLike, others: Any, agent: str | Sequence[str], *, discount: float | None = None
 ) -> BestResponse:
     """The best reply of an agent, or of a team for its mean reward, to everyone else's policies."""
-    game = catalogue.game(game) if discount is None else catalogue.game(game, discount=discount)
+    game = catalogue.game(game)
     seats = seats_of(game, agent)
     rest = [seat for seat in range(len(game.agents)) if seat not in seats]
-    found = respond(game, seat_policies(game, others, rest) if rest else [], seats)
+    found = respond(game.discounted(discount), seat_policies(game, others, rest) if rest else [], seats)
     return replace(found, policy=found.policy[agent]) if isinstance(agent, str) else found
 
 

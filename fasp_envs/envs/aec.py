@@ -7,7 +7,7 @@ import pettingzoo
 
 from fasp_envs.envs.multi import MultiAgentView
 from fasp_envs.model.types import Label
-from fasp_envs.simulation.simulator import State
+from fasp_envs.simulation.states import State, capture, restore
 
 # Each of these is replaced, never changed, so a caller may keep it.
 BOOKKEEPING = (
@@ -36,11 +36,11 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
 
     def get_state(self) -> State:
         self._require_start()
-        return self._simulator.get_state(aec={name: getattr(self, name) for name in BOOKKEEPING})
+        return capture(self._simulator, aec={name: getattr(self, name) for name in BOOKKEEPING})
 
     def set_state(self, state: State | Label, seed: int | None = None) -> None:
         """Continue from `get_state`'s result or a state's label."""
-        self._restore(state, seed)
+        restore(self._simulator, state, seed)
         self._begin()
         if isinstance(state, State) and "aec" in state.view:
             for name, value in copy.deepcopy(state.view["aec"]).items():

@@ -11,10 +11,11 @@ from fasp_envs.analysis.profiles import seat_policies
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.model.game import Game
 from fasp_envs.model.options import check_annotation, one_of
-from fasp_envs.model.types import Array, Label
+from fasp_envs.model.types import Array
 from fasp_envs.policies.lens import Lens, Sight, each_seats_masks
 from fasp_envs.simulation.driver import OPENING
-from fasp_envs.simulation.simulator import Simulator, State
+from fasp_envs.simulation.simulator import Simulator
+from fasp_envs.simulation.states import State, capture
 
 RENDER_MODES = ("human", "ansi", "rgb_array")
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
@@ -121,10 +122,7 @@ class View:
     def get_state(self) -> State:
         """The episode so far, without its dice."""
         self._require_start()
-        return self._simulator.get_state()
-
-    def _restore(self, state: State | Label, seed: int | None) -> int:
-        return self._simulator.set_state(state, seed)
+        return capture(self._simulator)
 
     @cached_property
     def _screen(self) -> Any:

@@ -13,7 +13,7 @@ from fasp_envs.envs.restarting import restart_ended
 from fasp_envs.model.types import Array, Label
 from fasp_envs.policies.lens import Lens, each_seats_masks
 from fasp_envs.simulation.actions import checked_actions
-from fasp_envs.simulation.simulator import State
+from fasp_envs.simulation.states import State, restore
 
 
 class BatchEnv(View):
@@ -60,7 +60,7 @@ class BatchEnv(View):
     def set_state(self, state: State | Label, seed: int | None = None) -> Any:
         """Continue from `get_state`'s result, or put every copy in one state. Returns the observations."""
         self._simulator.renew_output()
-        if self._restore(state, seed):
+        if restore(self._simulator, state, seed):
             return restart_ended(self._simulator, self._observations)[1]
         return self._observations()
 

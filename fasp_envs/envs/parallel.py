@@ -8,7 +8,7 @@ import pettingzoo
 from fasp_envs.catalogue import GameLike
 from fasp_envs.envs.multi import MultiAgentView
 from fasp_envs.model.types import Label
-from fasp_envs.simulation.simulator import State
+from fasp_envs.simulation.states import State, restore
 
 ByAgent = dict[str, Any]
 
@@ -28,7 +28,7 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def set_state(self, state: State | Label, seed: int | None = None) -> tuple[ByAgent, ByAgent]:
         """Continue from `get_state`'s result or a state's label. Returns what `reset` does."""
-        return self._begin(self._restore(state, seed))
+        return self._begin(restore(self._simulator, state, seed))
 
     def _begin(self, ended: int) -> tuple[ByAgent, ByAgent]:
         self.agents = [] if ended else list(self._seats)

@@ -13,7 +13,7 @@ from fasp_envs.envs.base import METADATA, first_row
 from fasp_envs.envs.seat import SeatView
 from fasp_envs.model.types import Array, Label
 from fasp_envs.simulation.driver import ELAPSED
-from fasp_envs.simulation.simulator import State
+from fasp_envs.simulation.states import State, restore
 
 
 class GymEnv(SeatView, gymnasium.Env[Any, Any]):
@@ -47,7 +47,7 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
 
     def set_state(self, state: State | Label, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
         """Continue from `get_state`'s result or a state's label. Returns what `reset` does."""
-        return self._begin(self._restore(state, seed))
+        return self._begin(restore(self._simulator, state, seed))
 
     def _begin(self, ended: int) -> tuple[Any, dict[str, Any]]:
         self._running = not ended

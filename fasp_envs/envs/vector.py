@@ -16,7 +16,7 @@ from fasp_envs.envs.seat import SeatView
 from fasp_envs.model.options import whole
 from fasp_envs.model.types import Array, Label
 from fasp_envs.simulation.driver import TRUNCATED
-from fasp_envs.simulation.simulator import State
+from fasp_envs.simulation.states import State, capture, restore
 
 
 class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
@@ -70,12 +70,12 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
 
     def get_state(self) -> State:
         self._require_start()
-        return self._simulator.get_state(steps=self._steps)
+        return capture(self._simulator, steps=self._steps)
 
     def set_state(self, state: State | Label, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
         """Continue from `get_state`'s result, or put every copy in one state. Returns what `reset` does."""
         self._simulator.renew_output()
-        ended = self._restore(state, seed)
+        ended = restore(self._simulator, state, seed)
         self._steps[:] = state.view.get("steps", 0) if isinstance(state, State) else 0
         if ended and self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._steps[restart_ended(self._simulator, self._observations)[0]] = 0

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from itertools import permutations
 from typing import Any
 
+from fasp_envs.model.calls import NATURE
 from fasp_envs.model.distributions import uniform
 from fasp_envs.model.family import AMAFASP
-from fasp_envs.model.search import NATURE
 from fasp_envs.model.types import Label
 
 DECK = "JQK"

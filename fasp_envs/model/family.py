@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from fasp_envs.model.calls import NATURE
 from fasp_envs.model.distributions import independent, uniform
 from fasp_envs.model.errors import ModelError
 from fasp_envs.model.finite import Definition, FiniteGame, check_agents, player_names
 from fasp_envs.model.game import Game
 from fasp_envs.model.limits import limits
-from fasp_envs.model.search import NATURE, Compiler
+from fasp_envs.model.search import Compiler
 from fasp_envs.model.types import Label, lazy
 
 

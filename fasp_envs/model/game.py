@@ -76,6 +76,16 @@ class Game:
         changed.id = self.id
         return changed
 
+    def discounted(self, discount: float | None) -> Self:
+        """The same tables under another discount."""
+        if discount is None:
+            return self
+        changed = self.replace(discount=discount)
+        vars(changed).update(
+            _tables=self.tables(), **{name: vars(self)[name] for name in vars(self).keys() & {"_definition"}}
+        )
+        return changed
+
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
@@ -103,8 +113,11 @@ class Game:
 
     @cached_property
     def identity(self) -> Mapping[str, Any]:
-        """What saved files record, to tell this game from any other."""
-        return {"id": self.name, "options": plain(self.options)}
+        """What saved files record, to tell this game from any other. Users' own rules have no versioned id."""
+        options = plain(self.options)
+        if not type(self).__module__.startswith("fasp_envs.") or any(map(callable, self.options.values())):
+            options["checksum"] = self.tables().checksum
+        return {"id": self.name, "options": options}
 
     def __repr__(self) -> str:
         given = ", ".join(f"{name}={plain(value)!r}" for name, value in vars(self)["_given"].items())

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fasp_envs.model.calls import for_each
 from fasp_envs.model.distributions import outcomes
 from fasp_envs.model.errors import ModelError
 from fasp_envs.model.finite import Definition, TabularGame
@@ -16,7 +17,6 @@ from fasp_envs.model.moves import Moves
 from fasp_envs.model.options import number, one_of
 from fasp_envs.model.rows import Rows, distinct_rows
 from fasp_envs.model.scenarios import general_sum
-from fasp_envs.model.search import for_each
 from fasp_envs.model.tables import Entries, Labels, Tables
 from fasp_envs.model.types import Array, Label
 

@@ -2,63 +2,21 @@
 
 import itertools
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from fasp_envs.model.calls import NATURE, blame, for_each, turn_law
 from fasp_envs.model.distributions import Distribution, outcomes
 from fasp_envs.model.errors import ModelError, TooLargeError
 from fasp_envs.model.finite import Definition
 from fasp_envs.model.limits import limits
-from fasp_envs.model.maps import RandomNumber
-from fasp_envs.model.options import suggest
+from fasp_envs.model.palette import Palette
 from fasp_envs.model.rows import Rows, distinct_rows
 from fasp_envs.model.tables import Entries, Tables
 from fasp_envs.model.types import Array, Label
-
-NATURE = "nature"
-Result = TypeVar("Result")
-
-
-def blame(rule: str, place: str, error: Exception) -> ModelError:
-    cause = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
-    return ModelError(f"{rule} failed {place}: {cause}")
-
-
-def for_each(rule: str, values: Iterable[Label], call: Callable[[Label], Result], noun: str = "state") -> list[Result]:
-    """Call a rule on each value, and name the one on which it fails."""
-    results = []
-    for value in values:
-        try:
-            results.append(call(value))
-        except Exception as error:
-            raise blame(rule, f"in {noun} {value!r}", error) from error
-    return results
-
-
-def turn_law(rule: Callable[[Label], Label], state: Label, movers: Sequence[str]) -> list[float]:
-    law = [0.0] * len(movers)
-    for mover, probability in outcomes(rule(state)):
-        if mover not in movers:
-            raise ModelError(f"{mover!r} is not an agent; {suggest(mover, movers)}")
-        law[movers.index(mover)] += probability
-    total = sum(law)
-    return [probability / total for probability in law]
-
-
-def tabulate_turns(
-    rule: Callable[[Label], Label], states: Sequence[Label], terminal: Array, agents: Sequence[str]
-) -> Array:
-    """(states, agents + 1). Nobody moves in a terminal state, which names the first agent."""
-    turns = np.zeros((len(states), len(agents) + 1))
-    turns[terminal, 0] = 1
-    live, movers = itertools.compress(states, ~terminal), (*agents, NATURE)
-    turns[~terminal] = np.reshape(
-        for_each("turn", live, lambda state: turn_law(rule, state, movers)), (-1, len(movers))
-    )
-    return turns
 
 
 def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
@@ -68,42 +26,6 @@ def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
         return tuple(sorted(listed))
     except TypeError:
         return tuple(sorted(listed, key=repr))
-
-
-class Palette:
-    """Numbers each distinct set of measures."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[tuple[tuple[str, Any], ...], int] = {(): 0}
-
-    def add(self, *results: Any) -> int:
-        merged: dict[str, Any] = {}
-        for result in results:
-            for name, value in (result if isinstance(result, Mapping) else {"reward": result}).items():
-                merged[name] = merged[name] + value if name in merged else value
-        key = tuple(merged.items())
-        if key not in self.numbers:
-            if not all(isinstance(name, str) for name in merged):
-                raise ModelError(f"measures need names, not {list(merged)}")
-            key = tuple((name, _measured(value)) for name, value in key)
-        return self.numbers.setdefault(key, len(self.numbers))
-
-    def tabulate(self) -> tuple[tuple[str, ...], Array, dict[tuple[int, int], RandomNumber]]:
-        names = tuple(dict.fromkeys(name for key in self.numbers for name, _ in key))
-        measures, noise = np.zeros((len(self.numbers), len(names))), {}
-        for outcome, key in enumerate(self.numbers):
-            for name, value in key:
-                if isinstance(value, RandomNumber):
-                    noise[outcome, names.index(name)] = value
-                measures[outcome, names.index(name)] = value.mean() if isinstance(value, RandomNumber) else value
-        if not np.isfinite(measures).all():
-            raise ModelError(f"the measure {names[np.argwhere(~np.isfinite(measures))[0, 1]]!r} has no finite mean")
-        return names, measures, noise
-
-
-def _measured(value: Any) -> float | RandomNumber:
-    law = RandomNumber.of(float(value) if isinstance(value, bool | np.bool_) else value)
-    return law if law.scale else law.shift
 
 
 class Compiler:

@@ -107,8 +107,10 @@ class SavedPolicy:
             raise PolicyError(f"{self.path} was saved for {saved['id']}, not for {game.name}")
         # An option that the file does not know came with a later release, and must be at its default.
         names = {*saved["options"], *game.changed_options}
-        for name in sorted(names & actual["options"].keys() | saved["options"].keys()):
+        for name in sorted(names, key=lambda name: (name == "checksum", name)):
             if (recorded := saved["options"].get(name)) != (wanted := actual["options"].get(name)):
+                if name == "checksum":
+                    raise PolicyError(f"{self.path} was saved for other rules than {game.name} has now")
                 raise PolicyError(f"{self.path} was saved with {name}={recorded!r}, but this game has {wanted!r}")
 
     def _decode(self, entry: Mapping[str, Any], game: Game, seats: tuple[int, ...]) -> Behaviour:

@@ -48,6 +48,11 @@ class Actor:
         self.behaviour, self.lens = behaviour, lens
         self.memory: Any = np.zeros(count, np.int64)
 
+    @property
+    def kind(self) -> Any:
+        """Equal for actors that can take on each other's memory."""
+        return self.lens.seats, len(getattr(self.behaviour, "initial", ()))
+
     def restart(self, stage: Stage, copies: Array) -> None:
         pass
 
@@ -95,6 +100,10 @@ class MixedActor(Actor):
         super().__init__(behaviour, lens, count)
         self.members = [make_actor(member, lens, count) for member in behaviour.members]
 
+    @property
+    def kind(self) -> Any:
+        return [member.kind for member in self.members]
+
     def _shares(self, copies: Array) -> list[tuple[Actor, Array]]:
         drawn = self.memory[copies]
         return [(self.members[number], drawn == number) for number in np.unique(drawn)]
@@ -131,6 +140,10 @@ class PredictorActor(Actor):
         self.starting = np.ones(count, bool)
         self.masked = takes_masks(behaviour.model)
         self.memory = self.shown = None
+
+    @property
+    def kind(self) -> Any:
+        return self.lens.seats, type(self.behaviour.model).__name__, len(self.starting)
 
     def restart(self, stage: Stage, copies: Array) -> None:
         self.starting[copies] = True

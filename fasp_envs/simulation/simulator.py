@@ -1,8 +1,6 @@
 """Many copies of one game, with some seats played by the caller and the rest by policies."""
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -14,7 +12,6 @@ from fasp_envs.model.game import Game
 from fasp_envs.model.limits import limits
 from fasp_envs.model.options import whole
 from fasp_envs.model.rows import Rows
-from fasp_envs.model.rules import Rules
 from fasp_envs.model.types import Array, Label
 from fasp_envs.policies.behaviours import Part, Table
 from fasp_envs.policies.lens import Lens, Sight
@@ -34,39 +31,9 @@ from fasp_envs.simulation.driver import (
     Output,
 )
 from fasp_envs.simulation.noise import surprises
-from fasp_envs.simulation.table_rules import table_rules
+from fasp_envs.simulation.table_rules import feature_table, rules_of
 
 NO_LIMIT = 2**62
-
-
-@dataclass(frozen=True, eq=False)
-class State:
-    """Everything about an episode in progress but its dice. `labels` gives each copy's state as a value."""
-
-    game: Game
-    arrays: Mapping[str, Array] = field(repr=False)
-    memories: tuple[Any, ...] = field(repr=False)
-    view: Mapping[str, Any] = field(default_factory=dict, repr=False)
-
-    @property
-    def labels(self) -> list[Label]:
-        return [rules_of(self.game).label(vector) for vector in self.arrays["states"]]
-
-
-def rules_of(game: Game) -> Rules:
-    return game.rules or game.derived(_table_rules)
-
-
-def _table_rules(game: Game) -> Rules:
-    return table_rules(game.tables())
-
-
-def _feature_table(game: Game) -> Array:
-    """Every seat's features, padded to one shape."""
-    table = np.zeros((len(game.agents), max(game.observation_counts), max(game.feature_widths)), np.float32)
-    for own, features in zip(table, map(game.features, game.agents)):
-        own[: len(features), : features.shape[1]] = features
-    return table
 
 
 class Simulator:
@@ -152,7 +119,7 @@ class Simulator:
         seats[driver.PILOT_ROW, :agents] = driver.NO_PILOT
         features = np.zeros((0, 0, 0), np.float32)
         if self.width and not rules.describes:
-            features = game.derived(_feature_table)
+            features = game.derived(feature_table)
         pilots = UrnBuilder()
         for seat, table in self.pilots.items():
             seats[driver.PILOT_ROW :, seat] = pilots.add(Rows.from_dense(table)), len(table) > 1
@@ -221,6 +188,22 @@ class Simulator:
         if restart is None:
             return self.play(self._orders[STEP], actions)
         return self.play(restart.view(np.uint8) * np.uint8(RESTART - STEP) + np.uint8(STEP), actions)
+
+    def place(self, vectors: Array) -> None:
+        """Begin episodes in states that `rules.vector` gave."""
+        self.copies.states[:] = vectors
+        self.play(self._orders[PLACE], self.actions)
+
+    def catch_up(self) -> None:
+        """A state from another view may have someone else to move. Play on, and owe the first step for it."""
+        books = self.copies.books
+        behind = (books["status"] & ENDED == 0) & ~self._is_waited_for[books["mover"]]
+        if self.game.turn_taking and behind.any():
+            settled = behind & (books["status"] & OPENING == 0)
+            self.copies.owed[settled], self.measures[settled], books["elapsed"][settled] = 0, 0, 0
+            books["status"][behind] = OPENING
+            carry_on = self._run if self._is_plain else self._play_others
+            carry_on(behind.view(np.uint8) * np.uint8(RESUME), self.actions)
 
     def _step_in_place(self) -> int:
         return self.play(self._orders[STEP], self.actions)
@@ -326,70 +309,3 @@ class Simulator:
 
     def label(self, copy: int = 0) -> Label:
         return rules_of(self.game).label(self.copies.states[copy])
-
-    # Saving and restoring
-
-    def _arrays(self) -> dict[str, Array]:
-        own = {name: array for name, array in self.copies._asdict().items() if name not in ("dice", "queues")}
-        return own | {"actions": self.actions, "measures": self.measures, "played": self.played}
-
-    def get_state(self, **view: Any) -> State:
-        arrays = {name: array.copy() for name, array in self._arrays().items()}
-        for array in arrays.values():
-            array.flags.writeable = False
-        return State(self.game, arrays, tuple(actor.remember() for actor in self.actors), copy.deepcopy(view))
-
-    def set_state(self, state: State | Label, seed: int | None = None) -> int:
-        """Restore a `State`, from one copy or from as many as these, or start an episode in a labelled state."""
-        if isinstance(state, State):
-            self._check(state)
-            self.seed(seed)
-            self._restore(state)
-        else:
-            try:
-                vector = rules_of(self.game).vector(state)
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"set_state takes what get_state returned, or a state's label: {error}") from error
-            self.seed(seed)
-            self.place(vector)
-        self.started = True
-        return self.show()
-
-    def place(self, vectors: Array) -> None:
-        """Begin episodes in states that `rules.vector` gave."""
-        self.copies.states[:] = vectors
-        self.play(self._orders[PLACE], self.actions)
-
-    def _check(self, state: State) -> None:
-        vectors, bounds = state.arrays["states"], rules_of(self.game).bounds
-        same = state.game is self.game or state.game.identity == self.game.identity
-        if not same or not np.array_equal(rules_of(state.game).bounds, bounds):
-            raise ValueError(f"this state is from {state.game!r}, not from {self.game!r}")
-        if len(vectors) not in (1, self.count):
-            raise ValueError(f"this state holds {len(vectors)} copies, and cannot fill {self.count}")
-
-    def _restore(self, state: State) -> None:
-        for name, array in self._arrays().items():
-            saved = state.arrays[name]
-            array[:] = saved if saved.shape[1:] == array.shape[1:] else -(name == "played")
-        for number, actor in enumerate(self.actors):
-            if len(state.memories) == len(self.actors):
-                actor.recall(state.memories[number])
-            else:
-                actor.restart(self, np.arange(self.count))
-        if self.game.turn_taking and not self.single_turns:
-            self._catch_up()
-
-    def _catch_up(self) -> None:
-        """A state from another view may have someone else to move. Play on, and owe the first step for it."""
-        books = self.copies.books
-        behind = (books["status"] & ENDED == 0) & ~self._is_waited_for[books["mover"]]
-        if behind.any():
-            settled = behind & (books["status"] & OPENING == 0)
-            self.copies.owed[settled], self.measures[settled], books["elapsed"][settled] = 0, 0, 0
-            books["status"][behind] = OPENING
-            orders = behind.view(np.uint8) * np.uint8(RESUME)
-            if self._is_plain:
-                self._run(orders, self.actions)
-            else:
-                self._play_others(orders, self.actions)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_envs.model.compiled import inline
+from fasp_envs.model.game import Game
 from fasp_envs.model.rows import Rows, distinct_rows
 from fasp_envs.model.rules import Rules, Verbs, everyone_moves, nothing_to_describe
 from fasp_envs.model.tables import Tables
@@ -100,3 +101,19 @@ def _vector(tables: Tables, label: Label) -> Array:
     if label not in tables.index:
         raise ValueError(f"{label!r} is not a state that this game can reach")
     return np.array([tables.index[label]], np.uint32)
+
+
+def rules_of(game: Game) -> Rules:
+    return game.rules or game.derived(_own_table_rules)
+
+
+def _own_table_rules(game: Game) -> Rules:
+    return table_rules(game.tables())
+
+
+def feature_table(game: Game) -> Array:
+    """Every seat's features, padded to one shape."""
+    table = np.zeros((len(game.agents), max(game.observation_counts), max(game.feature_widths)), np.float32)
+    for own, features in zip(table, map(game.features, game.agents)):
+        own[: len(features), : features.shape[1]] = features
+    return table

@@ -1,5 +1,6 @@
 """`fasp list`, `fasp solve` and `fasp grade`."""
 
+import contextlib
 import inspect
 from pathlib import Path
 from typing import Annotated, Any
@@ -74,7 +75,7 @@ def grade(
 
     game, rival = open_game(name, options), open_policy(others, trust)
     rows: list[dict[str, Any]] = []
-    with progress("Grading") as report:
+    with contextlib.suppress(KeyboardInterrupt), progress("Grading") as report:  # the rows so far are still shown
         for done, policy in enumerate(policies):
             report(done, len(policies))
             try:
@@ -96,6 +97,8 @@ def grade(
         )
     else:
         show(Table("", ["policy", "agents", "exploitability", "value", "note"], list(map(readable, rows))))
+    if len(rows) < len(policies):
+        raise typer.Exit(130)
     if any("error" in row for row in rows):
         raise typer.Exit(1)
 

@@ -18,7 +18,8 @@ from fasp_envs.policies.behaviours import Function
 from fasp_envs.policies.lens import Sight
 from fasp_envs.policies.resolve import resolve
 from fasp_envs.policies.trained import Reader
-from fasp_envs.simulation.simulator import Simulator, rules_of
+from fasp_envs.simulation.simulator import Simulator
+from fasp_envs.simulation.table_rules import rules_of
 
 
 class Values:

@@ -1,4 +1,4 @@
-"""The protocol: which games, entries, budgets and seeds. Any change to them raises `VERSION`."""
+"""The protocol: which games, entries, budgets and seeds. Changing a task, a budget or a seed raises `VERSION`."""
 
 from dataclasses import dataclass
 

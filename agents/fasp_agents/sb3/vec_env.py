@@ -28,6 +28,9 @@ class _OneSeat:
     def reset(self, seed: int | None) -> Any:
         return self.env.reset(seed=seed)[0]
 
+    def set_state(self, state: Any, seed: int | None) -> Any:
+        return self.env.set_state(state, seed)[0]
+
     def step(self, actions: Array) -> Step:
         final, rewards, terminated, truncated, info, ended = self.env.advance(actions)
         return self.env.restart()[1] if ended else final, rewards, terminated, truncated, info, final
@@ -50,6 +53,9 @@ class _EverySeat:
 
     def reset(self, seed: int | None) -> Any:
         return self._flat(self.env.reset(seed))
+
+    def set_state(self, state: Any, seed: int | None) -> Any:
+        return self._flat(self.env.set_state(state, seed))
 
     def step(self, actions: Array) -> Step:
         if actions.shape != (self.slots,):
@@ -115,6 +121,15 @@ class FaspVecEnv(VecEnv):
     def action_masks(self) -> Array:
         masks = [block.env.action_masks().reshape(block.slots, -1).astype(bool) for block in self._blocks]
         return np.concatenate(masks)
+
+    def get_state(self) -> Any:
+        (view,) = self.views
+        return view.get_state()
+
+    def set_state(self, state: Any, seed: int | None = None) -> Any:
+        """Returns the observations."""
+        (block,) = self._blocks
+        return block.set_state(state, seed)
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [getattr(self._owners[slot][0], attr_name) for slot in self._get_indices(indices)]

@@ -1,5 +1,6 @@
 """What all soccer games share: from options to compiled rules, observations and tables."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,17 +10,18 @@ import numpy as np
 from fasp_envs.games.soccer import match, views
 from fasp_envs.games.soccer.pitch import ACTIONS, PASS, Pitch, make_pitch
 from fasp_envs.games.soccer.scripts import RANDOM, STYLES, script_probabilities
+from fasp_envs.model.calls import tabulate_turns
 from fasp_envs.model.enumeration import enumerate_tables, survey
 from fasp_envs.model.game import Game, Script
 from fasp_envs.model.limits import limits
 from fasp_envs.model.options import number, one_of, whole
 from fasp_envs.model.rules import Rules
-from fasp_envs.model.search import tabulate_turns
 from fasp_envs.model.tables import Labels, Tables
 from fasp_envs.model.types import Array, Label, lazy
 
 LONGEST_SIDE = 1000
 TABLE_STEPPING_POSITIONS = 2000  # up to here tables take milliseconds to build, and step faster than rules
+SCRIPT_TABLE_POSITIONS = 200_000
 
 
 class Soccer(Game):
@@ -172,9 +174,8 @@ class Soccer(Game):
         positions = views.count_positions(self.pitch) + 2 * self._has_goal_states
         at_least = "at least " * self.turn_taking
         limits.check("states", positions, f"{self.name} has {at_least}{{}} states")
-        rows = positions * self.moves.count * (len(self.players) * 2 if self.turn_taking else 1)
-        what = f"{self.name} has {at_least}{positions:,} states, whose tables need at least {{}} entries"
-        limits.check("entries", rows, what)
+        what = f"{self.name} has {at_least}{positions:,} states, whose tables need about {{}} entries"
+        limits.check("entries", self._estimate_entries(positions), what)
         tables = enumerate_tables(
             self._rules, self.moves, None if self.turn_taking else views.list_positions(self.pitch, positions)
         )
@@ -184,6 +185,18 @@ class Soccer(Game):
         if turns[:, -1].any():
             raise ValueError("turns must return players: nature has no move in soccer")
         return tables.with_turns(turns[:, : len(self.agents) + 1])  # a scripted player moves as nature
+
+    def _estimate_entries(self, positions: int) -> int:
+        """Enough to refuse at once what would otherwise be refused after minutes."""
+        players, half = len(self.players), self.rows * (self.cols // 2)
+        kickoffs = math.perm(half, self.red) * math.perm(half, self.blue) * players
+        shots = self.goal_size * positions // (self.rows * self.cols)  # positions with the holder at the goal mouth
+        if self.turn_taking:
+            return self.moves.count * (
+                positions * 3 * players + shots * kickoffs * (self.formulation != match.ROUND and not self.episodic)
+            )
+        restarts = 2 * self.moves.count if self._has_goal_states else shots * self.moves.count // PASS
+        return 2 * positions * self.moves.count + restarts * kickoffs * (not self.episodic)
 
     def _turn(self, state: Label) -> Any:
         return self.turns(state)
@@ -268,12 +281,12 @@ class Soccer(Game):
         return {name: partial(self._script, style) for style, name in enumerate(STYLES) if style != RANDOM}
 
     def _script(self, style: int, agent: str) -> Any:
-        if self.view == "full" and self.is_listable:
+        if self.view == "full" and views.count_positions(self.pitch) <= SCRIPT_TABLE_POSITIONS:
             return self._scripted(style, self._positions, self.seat(agent))
         return Script(partial(self._scripted_states, style))
 
     def _scripted_states(self, style: int, states: Array, seat: int) -> Array:
-        seen = states[:, len(self.players) + 1 :] if self.turn_taking else states
+        seen = states[:, len(self.players) + 1 :] if states.shape[1] > len(self.players) + 1 else states
         return self._scripted(style, np.ascontiguousarray(seen), seat)
 
     def _scripted(self, style: int, positions: Array, seat: int) -> Array:

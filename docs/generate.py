@@ -1,0 +1,63 @@
+"""Write a page and a picture for each game, from its docstring and its options."""
+
+import inspect
+from pathlib import Path
+
+import fasp_envs as fasp
+from fasp_agents.replays import animation, episode
+from fasp_agents.reports import Table
+from fasp_envs.render.screen import picture
+
+DOCS = Path(__file__).parent
+NOTICE = "<!-- Written by `make docs`. -->"
+RULES = {"Soccer": "[Soccer](../soccer.md)", "Navigation": "[Coordination](../coordination.md#the-navigation-games)"}
+
+
+def short(game):
+    return game.id.removeprefix("fasp/")
+
+
+def page(game):
+    agent = game.agents[0]
+    facts = {
+        "Agents": ", ".join(game.agents),
+        "Moves": "one at a time" if game.turn_taking else "all at once",
+        "Actions": ", ".join(
+            f"{index} {label}" if index != label else str(label) for index, label in enumerate(game.action_labels[0])
+        ),
+        "Observations": f"{game.observation_counts[0]:,}" if game.is_listable else "continuous",
+        "Features": game.feature_widths[game.seat(agent)],
+        "Measures": ", ".join(game.measure_names),
+        "Named policies": ", ".join(["random", *game.policies()]),
+        "max_cycles": game.max_cycles,
+    }
+    parts = [NOTICE, f"# {game.id}", f"![{short(game)}]({short(game)}.png)", inspect.getdoc(game)]
+    parts += [f"The full rules and options are under {link}." for word, link in RULES.items() if word in game.id]
+    parts += [Table("", ["By default", ""], list(facts.items())).markdown().strip()]
+    parts += [
+        Table("", ["Option", "Default"], [(name, repr(value)) for name, value in game.options.items()])
+        .markdown()
+        .strip()
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def pages():
+    games = [fasp.game(name) for name in fasp.ids() if name.startswith("fasp/")]
+    rows = [
+        f'| [{game.id}]({short(game)}.md) | <img src="{short(game)}.png" height="70" alt=""> | '
+        f"{inspect.getdoc(game).splitlines()[0]} |\n"
+        for game in games
+    ]
+    index = f"{NOTICE}\n\n# The games\n\n| Id | | What it is |\n| --- | --- | --- |\n{''.join(rows)}"
+    return {"README.md": index} | {f"{short(game)}.md": page(game) for game in games}
+
+
+if __name__ == "__main__":
+    (DOCS / "games").mkdir(exist_ok=True)
+    for name, text in pages().items():
+        (DOCS / "games" / name).write_text(text, "utf-8")
+    for game in map(fasp.game, fasp.ids()):
+        picture(game, episode(game, "random", 2, seed=5)[-1]).quantize(128).save(DOCS / "games" / f"{short(game)}.png")
+    game = fasp.game("fasp/SyncSoccer-v0")
+    (DOCS / "soccer.gif").write_bytes(animation(game, episode(game, "optimal", 45, seed=0), width=440))
