@@ -22,10 +22,11 @@ wheel: .venv/.dev
 trainers: $(TRAINERS:%=.venv-%/.ready)
 	for name in $(TRAINERS); do .venv-$$name/bin/python examples/trainers/with_$$name.py || exit 1; done
 
+# Old libraries warn about each other.
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install -q -c constraints-oldest.txt -e '.[dev]'
-	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest -q -n 2
+	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest -q -n 2 -W ignore::DeprecationWarning
 
 bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -q -n 2

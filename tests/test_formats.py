@@ -249,3 +249,11 @@ def test_a_path_serves_wherever_an_id_does(tmp_path):
     (path := tmp_path / "lamp.pomdp").write_text(LAMP, "utf-8")
     assert fasp.evaluate(path, "random").values == fasp.evaluate(str(path), "random").values
     assert fasp.gym_env(str(path), discount=0.9).game.discount == 0.9
+
+
+def test_a_star_overwrites_part_of_a_row_that_others_share(load):
+    head = "agents: 2\nstates: a b\nstart: a\nactions:\n2\n2\nobservations:\nx y\nx y\nT: * :\nidentity\n"
+    body = "O: * : * : x x : 1\nO: 1 * : * : * : 0\nO: 1 * : * : y * : 0.5\nR: * : * : * : y * : 1\n"
+    assert value(load(head + body, "a.dpomdp"), horizon=1) == 0.5
+    with pytest.raises(fasp.ModelError, match="line 16"):
+        load(head + body + "R: 0 0 : a : * : x y 3", "a.dpomdp")

@@ -16,6 +16,7 @@ from fasp_envs.model.types import Array
 
 HEADINGS = ("agents", "discount", "values", "states", "actions", "observations", "start")
 KEYWORDS = {*HEADINGS, "T", "O", "R"}
+SHORTHANDS = ("uniform", "identity", "reset")
 ROW_TOLERANCE = 1.0001e-5
 
 Selection = Sequence[int] | None  # None is a star
@@ -233,11 +234,9 @@ class _Parser:
         if len(sets) == 1:
             return self._one(sets[0])
         field = self._field()
-        if len(field) < len(sets) or (
-            field[0] == "*" and field[1] in ("uniform", "identity") and sets[1].find(field[1]) is None
-        ):
+        if len(field) < 2 or (field[1] in SHORTHANDS and sets[1].find(field[1]) is None):
             if field and field[0] != "*" and not _is_count(field[0]):
-                raise self.words.error(f"a joint {sets[0].kind} needs {len(sets)} parts, not {' '.join(field)[:80]!r}")
+                raise self.words.error(f"a joint {sets[0].kind} needs {len(sets)} parts, not {field[0][:40]!r}")
             return self._one(Names(f"joint {sets[0].kind}", range(self.sizes[heading])))
         key = (heading, *field[: len(sets)])
         if key in self.known:
@@ -255,16 +254,11 @@ class _Parser:
             return False
         if not self.has_agents:
             return True
+        if words.line != words.lines[words.at - 1]:  # rows and matrices begin on a line of their own
+            return False
         field = self._field()
-        if words.peek(len(field)) == ":" and (
-            len(field) > 1 or words.peek() not in KEYWORDS or words.line == words.lines[words.at - 1]
-        ):
-            return words.line == words.lines[words.at - 1] or words.lines[words.at + len(field)] == words.line
-        on_same_line = words.line == words.lines[words.at - 1]
-        is_values = words.peek() in ("uniform", "identity") or (
-            len(field) > 1 and all(map(NUMBER.fullmatch, field)) and len(field) >= remaining
-        )
-        return on_same_line and not is_values
+        is_last_field = len(field) == 1 and field[0] not in SHORTHANDS and remaining > 1
+        return is_last_field or words.peek(len(field)) == ":"
 
     def _entry(self, table: str) -> Entry:
         words, line = self.words, self.words.line

@@ -8,8 +8,8 @@ falls geometrically. Weights are averaged over the last 30% of training. The KL 
 network that trails it. The tuned row is `fasp train ppo`'s default: it also has a wider, steeper first layer,
 λ = 0.2, and larger minibatches. These were chosen on seed 100; the seeds here start at 0.
 
-The tabular learners see only sampled play. The empirical model counts what uniform play leads to, and solves the
-game that the counts describe.
+The tabular learners see only sampled play. The empirical model counts transitions, trying uncertain moves most,
+and solves the game that the counts describe.
 """
 
 import time
@@ -39,7 +39,7 @@ NEURAL: dict[str, dict[str, Any]] = {
 TABULAR: dict[str, tuple[Any, int]] = {
     "Minimax-Q": (MinimaxQ, 10**6),
     "Empirical model": (EmpiricalModel, 10**7),
-    "Empirical model, for longer": (EmpiricalModel, 10**9),
+    "Empirical model, for longer": (EmpiricalModel, 6 * 10**8),
 }
 
 

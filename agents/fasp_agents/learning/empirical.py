@@ -1,4 +1,4 @@
-"""Certainty equivalence: count what random play leads to, and solve the game that the counts describe."""
+"""Certainty equivalence: count what exploring play leads to, and solve the game that the counts describe."""
 
 from typing import Any
 
@@ -8,10 +8,19 @@ from scipy import sparse
 import fasp_envs as fasp
 from fasp_agents.learning.base import Learner
 from fasp_envs.catalogue import GameLike
+from fasp_envs.model.compiled import kernel
+from fasp_envs.model.rows import Rows
 from fasp_envs.model.types import Array
 from fasp_envs.policies.forms import TeamPolicy
+from fasp_envs.simulation.alias import UrnBuilder, Urns, draw
 
 STEPS_PER_COUNT = 256
+
+
+@kernel
+def _choose_rows(urns: Urns, seen: Array, moves: int, dice: Array, out: Array) -> None:
+    for copy in range(len(out)):
+        out[copy] = seen[copy, 0] * moves + draw(urns, seen[copy, 0], dice)[0]
 
 
 class EmpiricalModel(Learner):
@@ -30,20 +39,24 @@ class EmpiricalModel(Learner):
 
     def _advance(self, left: int) -> None:
         moves, copies = self.game.moves, self.env.num_envs
-        chosen = self.generator.integers(moves.count, size=(min(STEPS_PER_COUNT, -(-left // copies)), copies))
-        rows, reached, paid = (
-            np.empty_like(chosen),
-            np.empty_like(chosen),
-            np.empty((*chosen.shape, len(self.agents))),
-        )
-        for step, joint in enumerate(chosen):
-            rows[step] = self.seen[:, 0] * moves.count + joint
-            paid[step], terminated, _, info = self._step(moves.actions.take(joint, axis=0))
+        steps = min(-(-left // copies), max(8, self.steps // copies // 4), STEPS_PER_COUNT)
+        rows, reached = np.empty((2, steps, copies), np.int64)
+        paid, curiosity = np.empty((steps, copies, len(self.agents))), self._curiosity()
+        for step in range(steps):
+            _choose_rows(curiosity, self.seen, moves.count, self.dice, rows[step])
+            paid[step], terminated, _, info = self._step(moves.actions.take(rows[step] % moves.count, axis=0))
             reached[step] = np.where(terminated, self.end, info["final_obs"][:, 0])
         pairs, counts = np.unique(rows * (self.end + 1) + reached, return_counts=True)
         self.counts += sparse.csr_array((counts, np.divmod(pairs, self.end + 1)), shape=self.counts.shape)
         for total, own in zip(self.rewards, paid.reshape(-1, len(self.agents)).T):
             total += np.bincount(rows.ravel(), own, len(total))
+
+    def _curiosity(self) -> Urns:
+        """Try each move in proportion to how unsure its next state is. Moves that look certain are still tried."""
+        visits = self.counts.sum(axis=1) + 1.0
+        impurity = 1 - self.counts.astype(float).power(2).sum(axis=1) / visits**2
+        (urns := UrnBuilder()).add(Rows.from_dense(np.sqrt(impurity).reshape(self.end + 1, -1)).normalised())
+        return urns.finish()
 
     def model(self) -> fasp.Game:
         """The estimated game. A move that was never tried ends it, and pays nothing."""
