@@ -71,14 +71,15 @@ def show_json(value: Any) -> None:
 def progress(description: str) -> Iterator[Callable[[float, float], None]]:
     """Yields `report(done, total)`. The bar goes to standard error, and only to a terminal."""
     console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda done, total: None
+        return
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
     )
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    ) as bar:
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(cell_text(description), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
