@@ -1,6 +1,7 @@
 """What can take a row: references, our learners, and outside policies or training functions."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Entry:
     kind: str  # "reference", "learned" or "outside"
     make: Callable[[Run], Any]
     budget: float = 1  # its steps, as a multiple of the task's
+    most_steps: float = math.inf
     needs_sb3: bool = False
     pair: Callable[[Game, int, int, int], Any] | None = None  # a team from two seeds, if no file can hold its members
     arguments: tuple[str, ...] = ()  # an outside entry's part of the command
@@ -79,7 +81,7 @@ def _learner(kind: str, run: Run) -> Any:
 def _joint_values(game: Game, seed: int, steps: int) -> Any:
     if game.is_listable:
         return fasp_agents.ModelBasedQ(game, num_envs=4, seed=seed).learn(steps)
-    return robots.learned_values(game, seed, min(steps, robots.RANDOM_STEPS))
+    return robots.learned_values(game, seed, steps)
 
 
 def _joint_team(wrapper: str | None, game: Game, first: int, second: int, steps: int) -> Any:
@@ -128,6 +130,7 @@ BUILT_IN = {
                 "Joint values" + f" + {wrapper}" * bool(wrapper),
                 "learned",
                 partial(_own_team, wrapper),
+                most_steps=robots.RANDOM_STEPS,
                 pair=partial(_joint_team, wrapper),
             )
             for wrapper in (None, "BAP", "ABAP")

@@ -49,7 +49,7 @@ class Job:
 
     @property
     def steps(self) -> int:
-        return round(self.protocol.steps(self.task) * self.entry.budget)
+        return round(min(self.protocol.steps(self.task) * self.entry.budget, self.entry.most_steps))
 
     @property
     def source(self) -> str:

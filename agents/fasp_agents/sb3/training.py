@@ -7,6 +7,7 @@ import io
 import math
 import os
 import random
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -133,7 +134,8 @@ def _contained() -> Iterator[None]:
     threads, states = torch.get_num_threads(), (random.getstate(), np.random.get_state())  # noqa: NPY002
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # slots need not divide evenly
             yield
     finally:
         torch.set_num_threads(threads)
