@@ -158,7 +158,9 @@ def test_littmans_pattern(run):
     }
     assert all(wins["Random"][champion] > 97 for champion in ("MR", "MM", "QR", "QQ"))
     assert all(wins["Own challenger"][champion] > 20 for champion in ("MR", "MM"))
-    assert all(wins["Exact best response"][champion] < 1 for champion in ("QR", "QQ"))
+    assert all(
+        wins[rival][champion] < 1 for champion in ("QR", "QQ") for rival in ("Own challenger", "Exact best response")
+    )
     assert table["rows"][0][5] == "99.4 / 11,325"
 
 

@@ -84,8 +84,11 @@ def draw_fractions(dice: Array, copies: Array, out: Array) -> None:
 
 
 @cache
-def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) -> Callable[..., int]:
-    """The kernel for some rules. Knowing the number of agents (else 0), and that all are shown, unrolls loops."""
+def driver(verbs: Verbs, turn_taking: bool, runs_on: bool, fixed_agents: int, shows_all: bool) -> Callable[..., int]:
+    """The kernel for some rules. A step `runs_on` if it may take several turns.
+
+    Knowing the number of agents (else 0), and that all of them are shown, unrolls loops.
+    """
     start, turn, advance, is_over, look, describe = verbs
 
     @inline
@@ -107,7 +110,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
         book = copies.books[copy]
         book.clock = book.outcome = book.elapsed = 0
         book.status = OPENING
-        for seat in range(copies.owed.shape[1] * turn_taking):
+        for seat in range(copies.owed.shape[1] * runs_on):
             copies.owed[copy, seat] = 0
         if restarts:
             start(constants, copies.states[copy], copies.dice[copy])
@@ -119,8 +122,10 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
         outcome = np.uint32(advance(constants, copies.states[copy], mover, actions[copy], copies.dice[copy]))
         book.outcome = outcome
         book.clock += mover < agents
-        if turn_taking:
+        if runs_on:
             tally(setup, copies, copy, keeps, outcome, 1)
+        elif turn_taking:
+            book.elapsed = 1
 
     @inline
     def arrive(constants: Any, copies: Copies, copy: Any, late: bool) -> tuple[Any, int]:
@@ -129,11 +134,12 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
         mover = np.int64(turn(constants, state, copies.dice[copy]))
         over = is_over(constants, state)
         look(constants, state, copies.dice[copy], copies.seen[copy])
-        if turn_taking:
+        if runs_on:
             late &= over | (mover < copies.seen.shape[1])
+        if turn_taking:
             book.mover = either(over, 0, mover)
         ending = TERMINATED * over + TRUNCATED * late
-        book.status = book.status | ending if turn_taking else ending
+        book.status = book.status | ending if runs_on else ending
         return mover, ending
 
     @inline
@@ -142,7 +148,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
         out.terminated[copy], out.truncated[copy] = status & TERMINATED * is_due, status & TRUNCATED * is_due
         for slot in range(out.rewards.shape[1]):
             seat = np.uint64(slot) if shows_all else setup.shown[slot]
-            owed = copies.owed[copy, seat] * is_due + 0.0 if turn_taking else setup.payoffs[outcome, seat]
+            owed = copies.owed[copy, seat] * is_due + 0.0 if runs_on else setup.payoffs[outcome, seat]
             out.rewards[copy, slot] = owed
         return bool(is_due & (status != 0))
 
@@ -187,7 +193,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
                     dice = copies.dice[copy]
                     stream = dice[0]
                     actions[copy, seat] = draw(setup.pilots, first + stride * copies.seen[copy, seat], dice)[0]
-                    if turn_taking:
+                    if runs_on:
                         dice[0] = either(copies.books[copy].mover == seat, dice[0], stream)
 
     @inline
@@ -202,11 +208,11 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
         ended, moving, first = 0, 0, np.int64(span.start)
         fly(setup, copies, span, actions)
         for copy in span:
-            move(constants, setup, copies, copy, actions, turn_taking and open_step(copies, copy, True))
+            move(constants, setup, copies, copy, actions, runs_on and open_step(copies, copy, True))
         for copy in span:
             mover, ending = arrive(constants, copies, copy, copies.books[copy].clock >= limit)
             ended += report(setup, copies, copy, out, ending, copies.books[copy].outcome)
-            if turn_taking:
+            if runs_on:
                 copies.queues[0, np.uint64(first + moving)] = copy
                 moving += goes_on(setup, mover, ending)
         return ended, moving
@@ -220,7 +226,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
             movers[np.uint64(moving)] = starters[np.uint64(starting)] = shown[np.uint64(showing)] = copy
             moving += (order == STEP) | (order == RESUME)
             starting, showing = starting + (order >= PLACE), showing + (order != SKIP)
-        if turn_taking:
+        if runs_on:
             ordered, moving = moving, 0
             for queued in movers[:ordered]:
                 tally(setup, copies, queued, open_step(copies, queued, orders[queued] == STEP), 0, 0)
@@ -249,7 +255,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
             moving = 0
             for copy in queue[:arriving]:
                 mover, ending = arrive(constants, copies, copy, copies.books[copy].clock >= limit)
-                if turn_taking:
+                if runs_on:
                     queue[np.uint64(moving)] = copy
                     moving += goes_on(setup, mover, ending)
                 elif not copies.books[copy].clock:  # a first state that is terminal ends the first step
@@ -288,7 +294,7 @@ def driver(verbs: Verbs, turn_taking: bool, fixed_agents: int, shows_all: bool) 
             )
             is_usual = True
             for copy in span:
-                is_usual &= (orders[copy] == STEP) & (not turn_taking or copies.books[copy].status & ENDED == 0)
+                is_usual &= (orders[copy] == STEP) & (not runs_on or copies.books[copy].status & ENDED == 0)
             if is_usual:
                 ended, moving = step_all(constants, setup, copies, span, actions, out, limit)
                 total, starting, showing = total + ended, 0, moving

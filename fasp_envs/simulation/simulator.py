@@ -36,6 +36,11 @@ from fasp_envs.simulation.table_rules import feature_table, rules_of
 NO_LIMIT = 2**62
 
 
+def _lacks_nature(game: Game) -> bool:
+    turns = game.tables().turns
+    return turns is None or not turns[:, -1].any()
+
+
 class Simulator:
     """Steps `count` copies. After each call, `out` holds features, rewards and flags for the `players`.
 
@@ -139,9 +144,9 @@ class Simulator:
         self._orders = {order: np.full(self.count, order, np.uint8) for order in (SHOW, STEP, PLACE, RESTART)}
         self._constants = [rules.constants() for _ in range(workers.thread_count(self.count * agents))]
         fixed = agents if agents <= 2 and not game.rules else 0
-        kernel = driver.driver(
-            rules.verbs, game.turn_taking, fixed, bool(fixed) and self.players == tuple(range(agents))
-        )
+        shows_all = bool(fixed) and self.players == tuple(range(agents))
+        runs_on = game.turn_taking and not (shows_all and game.derived(_lacks_nature))
+        kernel = driver.driver(rules.verbs, game.turn_taking, runs_on, fixed, shows_all)
         arguments = (self._constants[0], self._setup, self.copies, self._orders[STEP], self.actions, self.out)
         self._kernel = specialise(kernel, *arguments, 0, 0, 0)
         self._is_plain = not (self.actors or self.keeps_details)
