@@ -15,7 +15,7 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 class Words:
-    """A parser library takes several seconds on the larger public files, so this splits lines itself."""
+    """Reads a line at a time, so that a large file is never held whole."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -2,7 +2,8 @@
 
 Each agent has its own generator and history, the exact joint-action values, and default settings. A run counts as
 settled if, from step 200 to step 1,000, the team plays one optimal joint action in each state, and always the same
-one. The table gives the share of runs that settle.
+one. The table gives the share of runs that settle. In Boutilier's game that includes the states where every action is
+as good, in which the rivals keep breaking ties at random.
 """
 
 from typing import Any
