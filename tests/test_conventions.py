@@ -478,7 +478,8 @@ assert "numba" not in sys.modules
 import scipy.linalg  # numba loads this, and old versions of it load scipy.sparse
 before = set(sys.modules)
 env = fasp.parallel_env("SyncSoccer"); env.reset(); env.step({"red_0": 0, "blue_0": 0})
-print({"torch", "PIL", "scipy.stats", "scipy.sparse", "fasp_agents"} & (set(sys.modules) - before | {"torch", "PIL", "scipy.stats"} & before))"""
+loaded = set(sys.modules)
+print({"torch", "PIL", "scipy.stats", "fasp_agents"} & loaded | {"scipy.sparse"} & (loaded - before))"""
     assert run_python(code) == "set()\n"
 
 

@@ -15,7 +15,7 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 class Words:
-    """Reads a line at a time, so that a large file is never held whole."""
+    """Words end at blanks and colons, and `#` starts a comment."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -25,8 +25,8 @@ from fasp_agents.learning.tabular import MinimaxQ
 from fasp_agents.reports import Table, spread
 
 SEEDS, GAME = 5, "fasp/SyncSoccer-v0"
-PLAIN = {"steps": 3_000_000, "anchor": None, "average_from": 1, "final_rate": 0, "network": [64, 64], "sharpness": 1}
-PLAIN |= {"batch_size": 2048, "n_epochs": 2, "gae_lambda": 0.8}
+PLAIN: dict[str, Any] = {"steps": 3_000_000, "anchor": None, "average_from": 1, "final_rate": 0, "network": [64, 64]}
+PLAIN |= {"sharpness": 1, "batch_size": 2048, "n_epochs": 2, "gae_lambda": 0.8}
 SCHEDULED = PLAIN | {"entropy": [0.3, 0.04], "entropy_span": 1}
 AVERAGED = SCHEDULED | {"average_from": 0.7, "final_rate": 0.3}
 NEURAL: dict[str, dict[str, Any]] = {
