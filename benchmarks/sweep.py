@@ -169,7 +169,7 @@ def environment_share():
 
 def with_threads(count):
     code = "import sys; sys.path.insert(0, sys.argv[1]); import sweep, workloads; "
-    code += "print(sweep.timed(workloads.batch('TeamSoccer', 65_536, steps=10), 7))"
+    code += "print(sweep.timed(workloads.batch('TeamSoccer', 65_536, steps=10), 61))"
     work = workloads.process("-c", code, Path(__file__).parent, env=os.environ | {"NUMBA_NUM_THREADS": str(count)})
     return work.call().stdout.decode().strip()
 
