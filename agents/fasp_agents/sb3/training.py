@@ -190,6 +190,9 @@ class _Run:
         for model in models:
             if id(model) in self.averages:
                 self.averages[id(model)].write(model.policy)
+        for model, grader in zip(models, graders):
+            if graded and self.averages:  # the log ends with the grade of what is returned
+                grader.on_training_end()
             model.logger.close()
             model.set_logger(logger.Logger(None, []))
 
