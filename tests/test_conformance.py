@@ -31,20 +31,27 @@ def modes_of(name):
     return [mode for mode in MODES if mode != "index" or fasp.game(name).is_listable]
 
 
+def seeded(env):
+    """The checkers seed the game but not the actions, and warn of rare valid states, such as all robots at (0, 0)."""
+    for seed, agent in enumerate(env.possible_agents):
+        env.action_space(agent).seed(seed)
+    return env
+
+
 @every_id
 def test_pettingzoo(name):
-    api_test(fasp.aec_env(name), 150)
+    api_test(seeded(fasp.aec_env(name)), 150)
     parallel_api_test(fasp.parallel_env(name), 150)
     seed_test(lambda: fasp.aec_env(name), 50)
     parallel_seed_test(lambda: fasp.parallel_env(name), 50)
-    state_test(fasp.aec_env(name), fasp.parallel_env(name), 20)
+    state_test(seeded(fasp.aec_env(name)), fasp.parallel_env(name), 20)
 
 
 @OTHER_MODES
 @every_id
 def test_pettingzoo_in_other_modes(name):
     for mode in modes_of(name)[1:]:
-        api_test(fasp.aec_env(name, observations=mode, details=True), 50)
+        api_test(seeded(fasp.aec_env(name, observations=mode, details=True)), 50)
         parallel_api_test(fasp.parallel_env(name, observations=mode, details=True), 50)
 
 
