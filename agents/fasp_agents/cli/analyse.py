@@ -96,14 +96,18 @@ def grade(
             end="",
         )
     else:
-        show(Table("", ["policy", "agents", "exploitability", "value", "note"], list(map(readable, rows))))
+        show_grades(rows)
     if len(rows) < len(policies):
         raise typer.Exit(130)
     if any("error" in row for row in rows):
         raise typer.Exit(1)
 
 
-def readable(row: dict[str, Any]) -> list[Any]:
+def show_grades(rows: list[dict[str, Any]]) -> None:
+    show(Table("", ["policy", "agents", "exploitability", "value", "note"], list(map(_readable, rows))))
+
+
+def _readable(row: dict[str, Any]) -> list[Any]:
     if "error" in row:
         return [row["policy"], "", "", "", f"error: {row['error']}"]
     gap = cell_text(row.get("exploitability"))

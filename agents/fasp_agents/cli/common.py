@@ -30,12 +30,13 @@ def assignments(pairs: Sequence[str] | None) -> dict[str, Any]:
     """Each value is JSON or a Python literal, or else plain text."""
     parsed = {}
     for pair in pairs or ():
-        name, equals, parsed[pair.partition("=")[0]] = pair.partition("=")
+        name, equals, value = pair.partition("=")
+        parsed[name] = value
         if not equals:
             raise ValueError(f"write an option as NAME=VALUE, not {pair!r}")
         for read in (ast.literal_eval, json.loads):
             with contextlib.suppress(ValueError, SyntaxError):
-                parsed[name] = read(pair.partition("=")[2])
+                parsed[name] = read(value)
     return parsed
 
 

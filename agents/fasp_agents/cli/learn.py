@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import fasp_envs as fasp
-from fasp_agents.cli.analyse import readable
+from fasp_agents.cli.analyse import show_grades
 from fasp_agents.cli.common import (
     AsJson,
     GameName,
@@ -107,7 +107,7 @@ def train(
     if as_json:
         show_json(row | {"files": list(map(str, paths))})
     else:
-        show(Table("", ["policy", "agents", "exploitability", "value", "note"], [readable(row)]))
+        show_grades([row])
         print("Saved", ", ".join(map(str, paths)))
 
 

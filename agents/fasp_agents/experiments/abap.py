@@ -6,7 +6,7 @@ intervals.
 
 These parts of the set-up are ours, because the text does not give them: the walls, the starts, the noise, the
 restart after a goal, m = 32, K = 8, the tolerance, the step sizes, and the aggregates. Those are all pairs of nine
-places for each robot, placed by hand and chosen on seeds from 100 up; the seeds here start at 0. The last row shows
+places for each robot, fixed in advance and chosen on seeds from 100 up; the seeds here start at 0. The last row shows
 aggregates that k-means places with no such help.
 
 Uncoordinated robots each draw their own joint action within the tolerance. The robots of the "first best" row both

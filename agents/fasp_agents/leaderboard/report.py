@@ -13,7 +13,7 @@ from matplotlib import colormaps, colors
 from matplotlib.figure import Figure
 
 import fasp_envs as fasp
-from fasp_agents.leaderboard.protocol import TRACKS
+from fasp_agents.leaderboard.protocol import CURVE_POINTS, TRACKS
 from fasp_agents.leaderboard.standings import Board
 from fasp_agents.replays import animation
 from fasp_agents.reports import Table, cell_text, markdown_text
@@ -92,7 +92,7 @@ def _curves(board: Board) -> str | None:
     if not (rows := [row for row in board.rows if row["curve"]]):
         return None
     figure = Figure(figsize=(5.6, 3.2), layout="constrained")
-    axes, grid, lines = figure.subplots(), np.linspace(1 / 8, 1, 8), []
+    axes, grid, lines = figure.subplots(), np.linspace(1 / CURVE_POINTS, 1, CURVE_POINTS), []
     for row in rows:
         values = np.array([np.interp(grid, *np.transpose(run["curve"])) for run in row.runs if run["curve"]])
         lines += axes.plot(100 * grid, values.mean(0))

@@ -1,4 +1,4 @@
-"""Callbacks: exact grades, schedules, weight averaging and a pool of past selves."""
+"""Callbacks: exact grades, schedules and weight averaging."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,6 @@
 """SB3 baselines, in five arrangements of learners and seats."""
 
 import contextlib
-import copy
 import inspect
 import io
 import math
@@ -214,9 +213,8 @@ class _Run:
             self.watch(progress, self.models)
 
     def _refresh_pool(self, model: Any) -> None:
-        frozen = copy.deepcopy(model.policy.state_dict())
         network = model.policy_class(**model.policy._get_constructor_parameters())
-        network.load_state_dict(frozen)
+        network.load_state_dict(model.policy.state_dict())
         network.observation_space = model.observation_space
         self.pool = [*self.pool, network][-self.settings["pool_size"] :]
         for view in model.env.unwrapped.views:
