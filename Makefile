@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TRAINERS := torchrl tianshou supersuit rllib
 
-.PHONY: demo test lint wheel trainers oldest bounds fuzz soak speed docs
+.PHONY: demo test lint wheel trainers oldest bounds fuzz soak speed docs playthroughs
 
 demo: .venv/.sb3
 	$(BIN)/fasp demo
@@ -39,6 +39,9 @@ speed: .venv/.dev .venv/.peers
 
 docs: .venv/.dev
 	$(BIN)/python docs/generate.py
+
+playthroughs: .venv/.dev
+	$(BIN)/python tests/playthroughs/record.py
 
 .PRECIOUS: .venv/.%
 .venv/.%: pyproject.toml constraints.txt
