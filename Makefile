@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TRAINERS := torchrl tianshou supersuit rllib
+KERNEL_TESTS := jit solvers tabular games policies simulation analysis envs playthroughs agents/learning agents/coordination
 
-.PHONY: demo test lint wheel trainers oldest bounds fuzz soak speed docs playthroughs
+.PHONY: demo quick test lint wheel trainers oldest bounds fuzz soak speed docs playthroughs
 
 demo: .venv/.sb3
 	$(BIN)/fasp demo
+
+quick: .venv/.dev
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2
@@ -29,7 +33,8 @@ oldest:
 	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest -q -n 2 -W ignore::DeprecationWarning
 
 bounds: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -q -n 2
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -q -n 2 -m "not slow" \
+		$(KERNEL_TESTS:%=tests/%)
 
 fuzz soak: .venv/.dev
 	$(BIN)/python benchmarks/$@.py

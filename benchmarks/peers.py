@@ -79,7 +79,7 @@ def supersuit_idle(games=64) -> Work:
 def shapley(game) -> Work:
     """Sweeps until the values are within 1e-8."""
     tables = game.tables()
-    rewards = tables.outcome_matrix @ game.payoffs[:, 0]
+    rewards = tables.outcome_matrix @ (tables.measures @ game.reward_weights.T)[:, 0]
 
     def call():
         values, change = np.zeros(tables.size), 1

@@ -4,9 +4,11 @@ import inspect
 from pathlib import Path
 
 import fasp_envs as fasp
-from fasp_agents.replays import animation, episode
+from fasp_agents.episodes import episode
+from fasp_agents.replays import animation
 from fasp_agents.reports import Table
-from fasp_envs.render.screen import picture
+from fasp_envs.toolkit.drawing import picture
+from fasp_envs.toolkit.games import spec_of
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- Written by `make docs`. -->"
@@ -18,15 +20,15 @@ def short(game):
 
 
 def page(game):
-    agent = game.agents[0]
+    spec = spec_of(game)
     facts = {
         "Agents": ", ".join(game.agents),
         "Moves": "one at a time" if game.turn_taking else "all at once",
         "Actions": ", ".join(
             f"{index} {label}" if index != label else str(label) for index, label in enumerate(game.action_labels[0])
         ),
-        "Observations": f"{game.observation_counts[0]:,}" if game.is_listable else "continuous",
-        "Features": game.feature_widths[game.seat(agent)],
+        "Observations": f"{game.observation_counts[0]:,}" if spec.has_finite_observations else "continuous",
+        "Features": spec.feature_widths[0],
         "Measures": ", ".join(game.measure_names),
         "Named policies": ", ".join(["random", *game.policies()]),
         "max_cycles": game.max_cycles,

@@ -1,5 +1,7 @@
 """Games by id. Nothing here imports a game until it is asked for."""
 
+from __future__ import annotations
+
 import json
 import os
 import pkgutil
@@ -8,18 +10,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from fasp_envs.model.options import suggest
+from fasp_envs.model.options import set_id, with_options
+from fasp_envs.util.checks import suggest
 
 if TYPE_CHECKING:
-    from fasp_envs.model.game import Game
+    from fasp_envs.model.game import Game, GameLike
+    from fasp_envs.model.spec import GameSpec
 
-GameLike: TypeAlias = "Game | str | os.PathLike[str]"
 Factory: TypeAlias = "Callable[..., Game] | str"
 
 BUILT_IN = {
     "soccer.two_player": ("LittmanSoccer-v0", "SyncSoccer-v0", "StaleSoccer-v0", "RoundSoccer-v0"),
     "soccer.team": ("PeshkinSoccer-v0", "TeamSoccer-v0"),
-    "navigation": ("NavigationRoom-v0", "NavigationCorridor-v0"),
+    "navigation.rooms": ("NavigationRoom-v0", "NavigationCorridor-v0"),
     "coordination": ("Coordination-v0", "Climbing-v0", "Penalty-v0", "Consensus-v0", "Boutilier-v0"),
     "crossing": ("Crossing-v0",),
     "corridor": ("ShortCorridor-v0",),
@@ -32,11 +35,19 @@ _factories: dict[str, Factory] = {
     for module, names in BUILT_IN.items()
     for name in names
 }
-_recent: "OrderedDict[str, Game]" = OrderedDict()  # so that environments of one game share its tables
+_recent: OrderedDict[str, Game] = OrderedDict()  # so that environments of one game share its tables
 
 
 def ids() -> list[str]:
-    """Every registered id."""
+    """List the registered games.
+
+    Returns:
+        Every id: the built-in ones, and those given to `fasp.register`.
+
+    Example:
+        >>> "fasp/KuhnPoker-v0" in fasp.ids()
+        True
+    """
     return list(_factories)
 
 
@@ -46,13 +57,28 @@ def add(id: str, factory: Factory) -> None:
     _factories[id] = factory
 
 
-def game(which: GameLike, /, **options: Any) -> "Game":
-    """A game from its id, from a model file, or from another game with some options changed."""
-    from fasp_envs.formats import is_model_file, load
+def game(which: GameLike, /, **options: Any) -> Game:
+    """Make a game.
+
+    Args:
+        which: an id, its short name, a model file, a game's class, or a game.
+        **options: the game's own, such as `rows` or `discount`.
+
+    Returns:
+        The game. Recent ones are kept, so that calls with one id and the same options share their tables.
+
+    Raises:
+        ValueError: the id or an option is unknown, or an option is impossible.
+
+    Example:
+        >>> fasp.game("SyncSoccer", rows=6)
+        fasp/SyncSoccer-v0(rows=6)
+    """
+    from fasp_envs.formats.loading import is_model_file, load
     from fasp_envs.model.game import Game
 
     if isinstance(which, Game):
-        return which.replace(**options) if options else which
+        return with_options(which, **options) if options else which
     if isinstance(which, type) and issubclass(which, Game):
         return which(**options)
     if not isinstance(which, str | os.PathLike):
@@ -67,12 +93,17 @@ def game(which: GameLike, /, **options: Any) -> "Game":
         return _recent[key]
     factory = _factories[name]
     made: Game = (pkgutil.resolve_name(factory) if isinstance(factory, str) else factory)(**options)
-    made.id = name
+    set_id(made, name)
     if is_plain:
         _recent[key] = made
         if len(_recent) > RECENT_GAMES:
             _recent.popitem(last=False)
     return made
+
+
+def spec_of(which: GameLike, /, **options: Any) -> GameSpec:
+    """What the engine reads of whatever a user calls a game."""
+    return game(which, **options)._fasp_spec
 
 
 def _full_id(name: str) -> str:

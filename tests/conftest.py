@@ -1,5 +1,9 @@
+import io
+import json
 import os
+import sys
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 # Tests run in several processes, which would otherwise each start a thread for every core.
@@ -15,3 +19,22 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs the `fasp` command in this process, in an empty folder, and returns what it printed."""
+    from fasp_agents.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, keys="", code=0):
+        monkeypatch.setattr(sys, "argv", ["fasp", *arguments])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(keys))
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        assert (stop.value.code or 0) == code, err
+        return json.loads(out) if "--json" in arguments else out + err
+
+    return invoke

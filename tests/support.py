@@ -11,6 +11,7 @@ from scipy import stats
 
 import fasp_envs as fasp
 
+ROOT = Path(__file__).parents[1]
 IDS = [name for name in fasp.ids() if name.startswith("fasp/")]
 every_id = pytest.mark.parametrize("name", IDS)
 seeds = st.integers(0, 2**32 - 1)
@@ -53,6 +54,30 @@ class Uneven(fasp.SMAFASP):
 
     def measures(self, count):
         return {"wide_0": count, "narrow_0": -(count**2)}
+
+
+class Walk(fasp.FASP):
+    length: int = 3
+    actions = (-1, 1)
+    initial = 0
+
+    def transition(self, place, step):
+        return min(max(place + step, 0), self.length)
+
+    def measures(self, place):
+        return place
+
+
+def variant(base=Walk, **rules):
+    return type("Broken", (base,), rules)()
+
+
+def value(game, policies="random", **options):
+    return next(iter(fasp.evaluate(game, policies, **options).values.values()))
+
+
+def is_finite(game):
+    return not str(game.id).startswith("fasp/Navigation")
 
 
 def random_policies(game, seed):

@@ -3,31 +3,25 @@
 from typing import Any
 
 import fasp_envs as fasp
-from fasp_envs.analysis.evaluation import has_tables
-from fasp_envs.analysis.observability import deciding_states
-from fasp_envs.analysis.profiles import seat_policies
-from fasp_envs.model.game import Game
+from fasp_envs import Game, PolicyLike
+from fasp_envs.toolkit.games import is_fully_observed, seat_policies, spec_of
 
 
-def covered_agents(game: Game, policies: Any) -> list[str]:
-    return [game.agents[seat] for seat in sorted(s for part in seat_policies(game, policies) for s in part.seats)]
-
-
-def completed(game: Game, policies: Any, others: Any = "random") -> dict[str, Any]:
-    """A policy for every agent: the given ones where they apply, and `others` elsewhere."""
-    covered = covered_agents(game, policies)
-    return {agent: policies if agent in covered else others for agent in game.agents}
+def covered_agents(game: Game, policies: PolicyLike) -> list[str]:
+    spec = spec_of(game)
+    return list(spec.names(sorted(seat for policy in seat_policies(spec, policies) for seat in policy.seats)))
 
 
 def grade(
-    game: Game, policies: Any, others: Any = "random", *, bounds: bool = True, **criterion: Any
+    game: Game, policies: PolicyLike, others: PolicyLike = "random", *, bounds: bool = True, **criterion: Any
 ) -> dict[str, Any]:
     """The first covered agent's value, and the exploitability where it is defined and the tables fit.
 
     Without `bounds`, exploitability is left out of partly observed games, where it takes a search.
     """
-    covered = covered_agents(game, policies)
-    result = fasp.evaluate(game, completed(game, policies, others), **criterion)
+    spec, covered = spec_of(game), covered_agents(game, policies)
+    everyone = {agent: policies if agent in covered else others for agent in game.agents}
+    result = fasp.evaluate(game, everyone, **criterion)
     figures: dict[str, Any] = {
         "agents": covered,
         "value": result.values[covered[0]],
@@ -36,9 +30,9 @@ def grade(
     if result.intervals:
         figures["value_low"], figures["value_high"] = result.intervals[covered[0]]
     figures["centralised"] = result.centralised
-    seats = tuple(map(game.seat, covered))
-    is_whole = len(seats) == len(game.agents) or (game.is_zero_sum and seats in game.sides)
-    if is_whole and has_tables(game) and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
+    seats = tuple(map(spec.seat, covered))
+    is_whole = len(seats) == len(game.agents) or (spec.is_zero_sum and seats in spec.sides)
+    if is_whole and not spec.why_no_tables() and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
         found = fasp.exploitability(game, policies, discount=criterion.get("discount"))
         figures |= {
             "exploitability": found.lower,
@@ -49,4 +43,5 @@ def grade(
 
 
 def is_quick_to_grade(game: Game) -> bool:
-    return game.flattened() is not None or game.tables().size < 1000 or game.derived(deciding_states) is not None
+    spec = spec_of(game)
+    return is_fully_observed(spec) or spec.tables().size < 1000

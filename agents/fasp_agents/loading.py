@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fasp_envs.policies.archive import is_sb3_archive
+from fasp_envs.toolkit.basics import is_sb3_archive
 
 
 def open_policy(name: str, trust: bool) -> Any:

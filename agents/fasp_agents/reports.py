@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.types import Array
+from fasp_envs.toolkit.basics import Array
 
 RESAMPLES = 2000
 

@@ -1,1 +1,1 @@
-"""Exact answers about games and policies."""
+"""The public analysis calls. Each seats the policies, picks a method, and returns a documented result."""

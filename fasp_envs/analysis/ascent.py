@@ -1,16 +1,18 @@
 """Projected gradient ascent over some agents' reactive policies."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fasp_envs.analysis.arena import Arena, Choice
-from fasp_envs.analysis.chains import Criterion
-from fasp_envs.analysis.evaluation import Occupancy
-from fasp_envs.analysis.gradients import move_slopes, table_slopes
-from fasp_envs.model.errors import ConvergenceError, DivergenceError
-from fasp_envs.model.types import Array
+from fasp_envs.analysis.gradients import move_gradient, table_gradient
+from fasp_envs.analysis.induced import Choice, InducedGame
+from fasp_envs.analysis.occupancy import Occupancy
+from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.util.errors import ConvergenceError, DivergenceError
+from fasp_envs.util.types import Array
 
 # The objective's value, and the weights over measures whose gradient is its gradient here.
 Objective = Callable[[Occupancy], tuple[float, Array]]
@@ -18,8 +20,8 @@ Objective = Callable[[Occupancy], tuple[float, Array]]
 MOST_STEPS = 2000
 
 
-class Point(NamedTuple):
-    tables: list[Array]
+class Iterate(NamedTuple):
+    tables: list[Array]  # for each ascending agent, (observations, actions)
     value: float
     solved: Occupancy | None  # None where the sum diverges
     weights: Array
@@ -32,75 +34,80 @@ def onto_simplex(rows: Array) -> Array:
     return np.asarray(np.maximum(rows - levels.max(1, keepdims=True), 0))
 
 
-class Climber:
-    def __init__(self, arena: Arena, seats: Sequence[int], criterion: Criterion) -> None:
-        self.arena, self.seats, self.criterion = arena, seats, criterion
-        self.seen = [arena.seen(seat) for seat in seats]
+class ProjectedAscent:
+    """Ascends an objective over the tables of the seats that an induced game leaves free."""
+
+    def __init__(self, induced: InducedGame, seats: Sequence[int], criterion: Criterion) -> None:
+        self.induced, self.seats, self.criterion = induced, seats, criterion
+        self.observations = [induced.observations(seat) for seat in seats]
 
     def uniform(self) -> list[Array]:
-        game = self.arena.game
+        spec = self.induced.spec
         return [
-            np.full((game.observation_counts[seat], game.action_counts[seat]), 1 / game.action_counts[seat])
+            np.full((spec.observation_counts[seat], spec.action_counts[seat]), 1 / spec.action_counts[seat])
             for seat in self.seats
         ]
 
     def choices(self, tables: Sequence[Array]) -> list[Choice]:
-        """The climbers', and then everyone else's."""
+        """The ascending agents', and then everyone else's."""
         return [
-            *(Choice((seat,), *own) for seat, *own in zip(self.seats, tables, self.seen)),
-            *self.arena.choices,
+            *(Choice((seat,), *own) for seat, *own in zip(self.seats, tables, self.observations)),
+            *self.induced.choices,
         ]
 
-    def measure(self, tables: list[Array], objective: Objective) -> Point:
-        solved = Occupancy(self.arena, self.choices(tables), self.criterion)
+    def measure(self, tables: list[Array], objective: Objective) -> Iterate:
+        solved = Occupancy(self.induced, self.criterion, self.choices(tables))
         try:
             value, weights = objective(solved)
         except (DivergenceError, ConvergenceError):
-            return Point(tables, -np.inf, None, np.zeros(0))
-        return Point(tables, value, solved, weights)
+            return Iterate(tables, -np.inf, None, np.zeros(0))
+        return Iterate(tables, value, solved, weights)
 
-    def slopes(self, tables: Sequence[Array], by_move: Array) -> list[Array]:
+    def gradients(self, tables: Sequence[Array], by_move: Array) -> list[Array]:
+        """The derivative by each table, from the (states, moves) derivative by each move."""
         choices = self.choices(tables)
-        return [table_slopes(self.arena, choices, own, by_move) for own in choices[: len(tables)]]
+        return [table_gradient(self.induced, choices, own, by_move) for own in choices[: len(tables)]]
 
-    def _directions(self, point: Point) -> list[Array]:
+    def _directions(self, iterate: Iterate) -> list[Array]:
         """The gradient for each visit to an observation, so that rare observations move as fast as common ones."""
-        assert point.solved is not None
-        terms = point.solved.chain.slopes(point.solved.state_rewards(point.weights))
-        visits = np.sum([term.visits for term in terms], axis=0)[self.arena.states]
-        visits *= self.arena.tables.sensing.probabilities
-        slopes = self.slopes(point.tables, move_slopes(self.arena, terms, point.weights))
+        assert iterate.solved is not None
+        terms = iterate.solved.chain.gradient_terms(iterate.solved.state_rewards(iterate.weights))
+        visits = np.sum([term.visits for term in terms], axis=0)[self.induced.states]
+        visits *= self.induced.tables.sensing.probabilities
+        gradients = self.gradients(iterate.tables, move_gradient(self.induced, terms, iterate.weights))
         return [
-            (slope - slope.max(1, keepdims=True)) / np.maximum(np.bincount(seen, visits, len(slope)), 1e-12)[:, None]
-            for slope, seen in zip(slopes, self.seen)
+            (gradient - gradient.max(1, keepdims=True))
+            / np.maximum(np.bincount(observations, visits, len(gradient)), 1e-12)[:, None]
+            for gradient, observations in zip(gradients, self.observations)
         ]
 
-    def climb(self, tables: list[Array], objective: Objective, tolerance: float) -> Point:
+    def climb(self, tables: list[Array], objective: Objective, tolerance: float) -> Iterate:
         """Go up until steps gain less than `tolerance`, relative to the value and the rewards."""
-        point, length, stalls = self.measure(tables, objective), 0.0, 0
-        for _ in range(MOST_STEPS if point.solved else 0):
-            directions = self._directions(point)
+        iterate, length, stalls = self.measure(tables, objective), 0.0, 0
+        for _ in range(MOST_STEPS if iterate.solved else 0):
+            directions = self._directions(iterate)
             steepest = max(abs(direction).max() for direction in directions)
             if steepest == 0:
                 break
             length = min(2 * length, 1e9 / steepest) or 1 / steepest
-            least = tolerance * max(abs(point.value), abs(self.arena.tables.measures @ point.weights).max())
+            least = tolerance * max(abs(iterate.value), abs(self.induced.tables.measures @ iterate.weights).max())
             while True:
-                moved = [onto_simplex(table + length * up) for table, up in zip(point.tables, directions)]
-                if max(abs(new - old).max() for new, old in zip(moved, point.tables)) < 1e-9:
-                    return point
+                moved = [onto_simplex(table + length * up) for table, up in zip(iterate.tables, directions)]
+                if max(abs(new - old).max() for new, old in zip(moved, iterate.tables)) < 1e-9:
+                    return iterate
                 trial = self.measure(moved, objective)
-                if trial.value > point.value:
+                if trial.value > iterate.value:
                     break
-                if trial.value >= point.value - least / 1000:
-                    return point
+                if trial.value >= iterate.value - least / 1000:
+                    return iterate
                 length /= 3
-            stalls = stalls + 1 if trial.value - point.value < least else 0
-            point = trial
+            stalls = stalls + 1 if trial.value - iterate.value < least else 0
+            iterate = trial
             if stalls == 3:
                 break
-        return point
+        return iterate
 
 
 def linear(weights: Array) -> Objective:
+    """The objective that is the value of the reward with these (measures,) weights."""
     return lambda solved: (solved.weigh(weights), weights)

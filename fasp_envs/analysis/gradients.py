@@ -1,72 +1,94 @@
 """Exact policy gradients."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from fasp_envs import catalogue
-from fasp_envs.analysis.arena import Arena, Choice
-from fasp_envs.analysis.chains import Criterion, Slope
-from fasp_envs.analysis.evaluation import Occupancy, paid_to
-from fasp_envs.analysis.profiles import as_table, seat_everyone
-from fasp_envs.model.options import one_of
+from fasp_envs.analysis.induced import Choice, InducedGame
+from fasp_envs.analysis.occupancy import Occupancy, weights_of
+from fasp_envs.analysis.profiles import own_table, seat_everyone
+from fasp_envs.catalogue import spec_of
+from fasp_envs.model.game import GameLike
 from fasp_envs.model.scenarios import Measure
-from fasp_envs.model.types import Array
-from fasp_envs.policies.behaviours import Part, Table
+from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.policies.table import TablePolicy
+from fasp_envs.solvers.chains import GradientTerm
+from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.util.checks import check_choice
+from fasp_envs.util.types import Array
 
 
-def move_slopes(arena: Arena, slopes: Sequence[Slope], weights: Array) -> Array:
+def move_gradient(induced: InducedGame, terms: Sequence[GradientTerm], weights: Array) -> Array:
     """(states, moves): the derivative of the value by the probability of each move."""
-    rewards = arena.expected(weights)
-    terms = (
-        visits[:, None] * (paid * rewards + (arena.steps @ later).reshape(rewards.shape))
-        for visits, paid, later in slopes
-    )
-    return sum(terms, np.zeros_like(rewards))
+    rewards = induced.rewards(weights)
+    total = np.zeros_like(rewards)
+    for visits, reward_weight, next_values in terms:
+        later = (induced.transitions @ next_values).reshape(rewards.shape)
+        total += visits[:, None] * (reward_weight * rewards + later)
+    return total
 
 
-def table_slopes(arena: Arena, choices: Sequence[Choice], own: Choice, by_move: Array) -> Array:
-    """The derivative by each entry of one agent's table."""
-    terms = arena.weights([choice for choice in choices if choice is not own])
-    terms *= by_move if arena.tables.sensing.is_certain else by_move[arena.states]
-    by_action = terms @ (arena.tables.moves.actions[:, own.seats[:1]] == np.arange(own.table.shape[1]))
+def table_gradient(induced: InducedGame, choices: Sequence[Choice], own: Choice, by_move: Array) -> Array:
+    """(observations, actions): the derivative by each entry of one agent's table."""
+    terms = induced.move_weights([choice for choice in choices if choice is not own])
+    terms *= by_move if induced.tables.sensing.is_certain else by_move[induced.states]
+    by_action = terms @ (induced.tables.moves.actions[:, own.seats[:1]] == np.arange(own.table.shape[1]))
     return np.column_stack([np.bincount(own.rows, column, len(own.table)) for column in by_action.T])
 
 
 def gradient(
-    game: catalogue.GameLike,
-    policies: Any,
+    game: GameLike,
+    policies: PolicyLike,
     *,
     of: Measure | Sequence[str] | None = None,
     agents: Sequence[str] | None = None,
-    by: str = "probabilities",
+    by: Literal["probabilities", "logits"] = "probabilities",
     discount: float | None = None,
     horizon: int | None = None,
     average: bool = False,
 ) -> dict[str, Array]:
-    """For each agent, the derivative of its own value by each entry of its policy table.
+    """The exact policy gradient: ∂V/∂π(a | o) = Σ_s d(s) O(o | s) Q(s, a), for occupancy d and action values Q.
 
-    `of` names another agent, a group or a measure to differentiate. `by="logits"` differentiates through a
-    softmax. Only the listed `agents` (default: all) need reactive policies.
+    Args:
+        game: a finite game, an id or a model file.
+        policies: for every agent.
+        of: what to differentiate: an agent's value, a group's mean value, or a measure. By default, each agent's own.
+        agents: whose tables to differentiate by; by default, all. Only these need reactive policies.
+        by: "logits" differentiates through a softmax.
+        discount: in place of the game's own.
+        horizon: sum only this many steps.
+        average: take the mean reward of a step, in the long run or over the horizon.
+
+    Returns:
+        For each of those agents, an (observations, actions) array.
+
+    Raises:
+        PolicyError: one of their policies is not a table of its own observations.
+        DivergenceError: an undiscounted sum has no finite value.
+
+    Example:
+        >>> fasp.gradient("Coordination", {"player_0": "random", "player_1": [[0.8, 0.2]]}, horizon=1)["player_0"]
+        array([[8., 2.]])
     """
-    game = catalogue.game(game)
-    one_of("value of by", by, ("probabilities", "logits"))
-    seats = range(len(game.agents)) if agents is None else [game.seat(agent) for agent in agents]
-    parts = [
-        Part(part.seats, Table(as_table(game, part))) if set(part.seats) & set(seats) else part
-        for part in seat_everyone(game, policies)
+    spec = spec_of(game)
+    check_choice("value of by", by, ("probabilities", "logits"))
+    seats = range(len(spec.agents)) if agents is None else [spec.seat(agent) for agent in agents]
+    seated = [
+        TablePolicy(spec, policy.seats, own_table(policy)) if set(policy.seats) & set(seats) else policy
+        for policy in seat_everyone(spec, policies)
     ]
-    arena = Arena(game, parts)
-    solved = Occupancy(arena, arena.choices, Criterion.of(game.discount, discount, horizon, average))
-    found, known = {}, {}
-    for own in (choice for choice in arena.choices if choice.seats[0] in seats):
-        agent = game.agents[own.seats[0]]
-        weights = paid_to(game, agent if of is None else of)
-        if weights.tobytes() not in known:
-            known[weights.tobytes()] = move_slopes(arena, solved.chain.slopes(solved.state_rewards(weights)), weights)
-        slopes = table_slopes(arena, arena.choices, own, known[weights.tobytes()])
-        found[agent] = (
-            slopes if by == "probabilities" else own.table * (slopes - (own.table * slopes).sum(1, keepdims=True))
-        )
+    induced = InducedGame(spec, seated)
+    solved = Occupancy(induced, Criterion.of(spec.discount, discount, horizon, average))
+    found, by_move = {}, {}  # agents with equal rewards share the second
+    for own in (choice for choice in induced.choices if choice.seats[0] in seats):
+        agent = spec.agents[own.seats[0]]
+        weights = weights_of(spec, agent if of is None else of)
+        if (key := weights.tobytes()) not in by_move:
+            by_move[key] = move_gradient(induced, solved.chain.gradient_terms(solved.state_rewards(weights)), weights)
+        found[agent] = table_gradient(induced, induced.choices, own, by_move[key])
+        if by == "logits":
+            found[agent] = own.table * (found[agent] - (own.table * found[agent]).sum(1, keepdims=True))
     return found

@@ -1,50 +1,92 @@
 """Seating policies, with the names that need a solver."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from fasp_envs import catalogue
-from fasp_envs.model.errors import PolicyError
-from fasp_envs.model.game import Game
-from fasp_envs.model.types import Array
-from fasp_envs.policies.behaviours import Function, Part, Table
+from fasp_envs.catalogue import spec_of
+from fasp_envs.model.game import GameLike
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Policy
 from fasp_envs.policies.files import write_policy
-from fasp_envs.policies.resolve import resolve
+from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.policies.seating import resolve
+from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.types import Array, FilePath
 
 
-def seat_policies(game: Game, policies: Any, wanted: Sequence[int] | None = None) -> list[Part]:
+def seat_policies(spec: GameSpec, policies: PolicyLike, wanted: Sequence[int] | None = None) -> list[Policy]:
+    """Policies for the wanted seats; with none named, for the seats that `policies` covers."""
+
     def solved(agent: str) -> Any:
-        from fasp_envs.analysis.equilibria import solve
+        from fasp_envs.analysis.solutions.solve import solve_spec  # an environment should not wait for scipy
 
-        return solve(game).policies[agent]
+        return solve_spec(spec).policies[agent]
 
-    return resolve(game, policies, wanted, {"optimal": solved, "equilibrium": solved})
-
-
-def seat_everyone(game: Game, policies: Any) -> list[Part]:
-    return seat_policies(game, policies, range(len(game.agents)))
+    return resolve(spec, policies, wanted, {"optimal": solved, "equilibrium": solved})
 
 
-def policy_table(game: catalogue.GameLike, policy: Any, agent: str) -> Array:
-    """Any reactive policy as one agent's probabilities, observations by actions."""
-    game = catalogue.game(game)
-    return as_table(game, seat_policies(game, policy, [game.seat(agent)])[0])
+def seat_everyone(spec: GameSpec, policies: PolicyLike) -> list[Policy]:
+    return seat_policies(spec, policies, range(len(spec.agents)))
 
 
-def as_table(game: Game, part: Part) -> Array:
-    behaviour = part.behaviour.tabulated() if isinstance(part.behaviour, Function) else part.behaviour
-    if not isinstance(behaviour, Table) or len(part.seats) > 1:
-        raise PolicyError(f"{game.agents[part.seats[0]]}'s policy is not a table of its own observations")
-    shape = (game.observation_counts[part.seats[0]], behaviour.probabilities.shape[1])
-    return np.array(np.broadcast_to(behaviour.probabilities, shape))
+def seat_others(spec: GameSpec, policies: PolicyLike, seats: Collection[int]) -> list[Policy]:
+    """Policies for all but these seats."""
+    return seat_policies(spec, policies, rest) if (rest := spec.other_seats(seats)) else []
 
 
-def save_policy(path: str | os.PathLike[str], game: catalogue.GameLike, policies: Any, **about: Any) -> None:
-    """Write policies for some or all agents to a file without pickle. `about` is kept with them."""
+def own_table(policy: Policy) -> Array:
+    """(observations, actions) probabilities, for one agent's reactive policy."""
+    spec, seat, table = policy.spec, policy.seats[0], policy.tabulated().as_table()
+    if table is None or len(policy.seats) > 1:
+        raise PolicyError(f"{spec.agents[seat]}'s policy is not a table of its own observations")
+    return np.array(np.broadcast_to(table, (spec.observation_counts[seat], table.shape[1])))
+
+
+def policy_table(game: GameLike, policy: PolicyLike, agent: str) -> Array:
+    """Read any reactive policy into a table.
+
+    Args:
+        game: a game, an id or a model file.
+        policy: a name, a function, a model or a file.
+        agent: whose table to give.
+
+    Returns:
+        (observations, actions) probabilities, whose rows follow `game.labels(agent)`.
+
+    Raises:
+        PolicyError: the policy has memory, is centralised, sees the whole state, or is not for this agent.
+
+    Example:
+        >>> fasp.policy_table("Climbing", "optimal", "player_1")
+        array([[1., 0., 0.]])
+    """
+    spec = spec_of(game)
+    return own_table(seat_policies(spec, policy, [spec.seat(agent)])[0])
+
+
+def save_policy(path: FilePath, game: GameLike, policies: PolicyLike, **about: object) -> None:
+    """Write policies to a file without pickle, whole or not at all. The path then serves as a policy.
+
+    Args:
+        path: the file, by convention with the suffix `.npz`.
+        game: the game. The file opens only for it and its options.
+        policies: for some agents or for all.
+        **about: JSON data to keep with them, which `load_policy(path).about` gives back.
+
+    Raises:
+        PolicyError: a policy is code that has no table, such as a function in a continuous game.
+
+    Example:
+        >>> fasp.save_policy("best.npz", "SyncSoccer", "optimal", note="solved")
+        >>> fasp.exploitability("SyncSoccer", "best.npz").upper < 1e-9
+        True
+    """
     if not isinstance(path, str | os.PathLike):
         raise TypeError("save_policy takes the path, the game and the policies, in that order")
-    game = catalogue.game(game)
-    write_policy(path, game, seat_policies(game, policies), about)
+    spec = spec_of(game)
+    write_policy(path, spec, seat_policies(spec, policies), about)

@@ -6,8 +6,8 @@ from typing import Any
 import pettingzoo
 
 from fasp_envs.envs.multi import MultiAgentView
-from fasp_envs.model.types import Label
 from fasp_envs.simulation.states import State, capture, restore
+from fasp_envs.util.types import Label
 
 # Each of these is replaced, never changed, so a caller may keep it.
 BOOKKEEPING = (
@@ -22,7 +22,32 @@ BOOKKEEPING = (
 
 
 class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
-    """The turn-taking function picks each mover. In a simultaneous game, agents are asked in order."""
+    """A game in PettingZoo's AEC API.
+
+    The turn-taking function picks each mover. In a simultaneous game agents are asked in order, and none sees an
+    earlier choice.
+
+    Args:
+        game: a game, an id or a model file.
+        max_cycles: the rounds until truncation; by default, the game's own. None removes the limit.
+        observations: "features" is a flat float32 `Box`, "index" is `Discrete` in the order of `game.labels(agent)`,
+            and "masked" is a dict of `observation` and `action_mask`.
+        details: add each step's `measures` and `actions` to the infos.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: the game's own.
+
+    Raises:
+        ValueError: an option is unknown or impossible. `step` raises one for a bad action, and loses nothing.
+
+    Example:
+        >>> env = fasp.aec_env("KuhnPoker")
+        >>> env.reset(seed=0)
+        >>> for agent in env.agent_iter():
+        ...     observation, reward, terminated, truncated, info = env.last()
+        ...     env.step(None if terminated or truncated else 1)
+        >>> abs(reward)  # both bet
+        2.0
+    """
 
     rewards: dict[str, float]
     _cumulative_rewards: dict[str, float]
@@ -61,14 +86,14 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, out.truncated.item())
 
     def _select(self) -> None:
-        self.agent_selection = self.possible_agents[self._mover() if self.game.turn_taking else 0]
+        self.agent_selection = self.possible_agents[self._simulator.first_mover() if self.game_spec.turn_taking else 0]
         self.infos = self._infos()
         if self.render_mode == "human":
             self.render()
 
     def observe(self, agent: str) -> Any:
         self._require_start()
-        return self._observe(self._seats[agent] if agent in self._seats else self.game.seat(agent))
+        return self._observe(self._seats[agent] if agent in self._seats else self.game_spec.seat(agent))
 
     def last(self, observe: bool = True) -> Any:
         if not self.agents:
@@ -93,7 +118,7 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
         seat = self._seats[agent]
         simulator.actions[0, seat] = self._action(seat, action)
         totals = {**self._cumulative_rewards, agent: 0.0}
-        if self.game.turn_taking or seat == len(totals) - 1:
+        if self.game_spec.turn_taking or seat == len(totals) - 1:
             ended = simulator.step_in_place()
             self.rewards = rewards = {}
             for name, reward in zip(totals, simulator.out.rewards.tolist()[0]):

@@ -1,26 +1,53 @@
-"""The fastest view: every seat of many copies, as arrays."""
+"""The fastest view: every seat of many environments, as arrays."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fasp_envs.catalogue import GameLike
+from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, View, chosen_seats, split_options
-from fasp_envs.envs.restarting import restart_ended
-from fasp_envs.model.types import Array, Label
-from fasp_envs.policies.lens import Lens, each_seats_masks
-from fasp_envs.simulation.actions import checked_actions
+from fasp_envs.envs.base import METADATA, RenderMode, View, ViewOptions, chosen_seats
+from fasp_envs.envs.registration import GAME_DEFAULT
+from fasp_envs.model.game import GameLike
+from fasp_envs.policies.actions import checked_actions
+from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.policies.observations import ObservationMode, ObservationSpec, seat_masks
 from fasp_envs.simulation.states import State, restore
+from fasp_envs.util.types import Array, Label
 
 
 class BatchEnv(View):
-    """Observations are (envs, agents, features), actions and rewards (envs, agents), and flags (envs,).
+    """Every seat of many games at once, as arrays. This is the fastest view.
 
-    A copy that ends is reset in the same step. `info["final_obs"]` holds the observations before any reset.
-    With `seats`, only those agents are shown, and `others` plays the rest.
+    Observations are (envs, agents, features), actions and rewards (envs, agents), and flags (envs,). An environment
+    that ends is reset in the same step, and `info["final_obs"]` holds the observations before any reset.
+
+    Args:
+        game: a game, an id or a model file.
+        num_envs: how many environments.
+        seats: show only these agents; by default, all.
+        others: policies for the remaining agents.
+        max_cycles: the rounds until truncation; by default, the game's own. None removes the limit.
+        observations: "features" is a flat float32 `Box`, "index" is `Discrete` in the order of `game.labels(agent)`,
+            and "masked" is a dict of `observation` and `action_mask`.
+        details: add each step's `measures` and `actions` to the infos.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: the game's own.
+
+    Raises:
+        ValueError: an option is unknown or impossible. `step` raises one for a bad action, and loses nothing.
+
+    Example:
+        >>> batch = fasp.batch_env("SyncSoccer", num_envs=4096)
+        >>> observations = batch.reset(seed=0)
+        >>> observations, rewards, terminated, truncated, info = batch.step(np.zeros((4096, 2), int))
+        >>> observations.shape, rewards.shape, terminated.shape
+        ((4096, 2, 8), (4096, 2), (4096,))
     """
 
     metadata = METADATA
@@ -30,41 +57,50 @@ class BatchEnv(View):
         game: GameLike,
         num_envs: int = 1,
         *,
-        seats: Sequence[str] | None = None,
-        others: Any = "random",
+        seats: str | Sequence[str] | None = None,
+        others: PolicyLike = "random",
+        max_cycles: int | None = GAME_DEFAULT,
+        observations: ObservationMode = "features",
+        details: bool = False,
+        render_mode: RenderMode | None = None,
         **options: Any,
     ) -> None:
-        made, own = split_options(game, options)
-        super().__init__(made, num_envs, None if seats is None else chosen_seats(made, seats), others, **own)
-        self.num_envs, self.agents = num_envs, tuple(made.agents[seat] for seat in self._players)
-        self._everyone = Lens(made, self._players)
-        self._is_whole = self.agents == tuple(made.agents)
+        spec = spec_of(game, **options)
+        players = None if seats is None else chosen_seats(spec, seats)
+        super().__init__(spec, ViewOptions(max_cycles, observations, details, render_mode), num_envs, players, others)
+        self.num_envs, self.agents = num_envs, tuple(spec.agents[seat] for seat in self._players)
+        self._everyone = ObservationSpec(spec, self._players)
+        self._is_whole = self.agents == tuple(spec.agents)
 
     @property
-    def unwrapped(self) -> "BatchEnv":
+    def unwrapped(self) -> BatchEnv:
         return self
 
     @cached_property
     def single_observation_space(self) -> Any:
         """One agent's, padded to the widest."""
-        sizes = self.game.observation_counts if self.mode == "index" else self.game.feature_widths
-        widest = max(self._players, key=self.game.action_counts.__getitem__)
-        return spaces.observation_space(Lens(self.game, (widest,), self.mode, max(sizes)), self._players)
+        sizes = self.game_spec.observation_counts if self.mode == "index" else self.game_spec.feature_widths
+        widest = max(self._players, key=self.game_spec.action_counts.__getitem__)
+        return spaces.observation_space(
+            ObservationSpec(self.game_spec, (widest,), self.mode, max(sizes)), self._players
+        )
 
     def reset(self, seed: int | Sequence[int | None] | None = None) -> Any:
+        """Begin every episode, and return the observations. `seed` is one number, or one for each environment."""
         self._simulator.seed(seed)
         self._simulator.renew_output()
         self._simulator.reset()
         return self._observations()
 
     def set_state(self, state: State | Label, seed: int | None = None) -> Any:
-        """Continue from `get_state`'s result, or put every copy in one state. Returns the observations."""
+        """Continue from `get_state`'s result, or put every environment in one state. Returns the observations."""
         self._simulator.renew_output()
         if restore(self._simulator, state, seed):
-            return restart_ended(self._simulator, self._observations)[1]
+            self._simulator.restart_ended()
         return self._observations()
 
-    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        """Take (envs, agents) actions. Returns observations, rewards, terminated, truncated and the info."""
         simulator = self._simulator
         self._require_start()
         chosen = checked_actions(actions, self.num_envs, self._everyone)
@@ -73,11 +109,12 @@ class BatchEnv(View):
             chosen = simulator.actions
         _, rewards, terminated, truncated = simulator.renew_output()
         ended = simulator.step(chosen)
-        info: dict[str, Any] = self._details() if self.details else {}
+        info: dict[str, Any] = self._simulator.details() if self.details else {}
         observations = info["final_obs"] = self._observations()
         if ended:
-            observations = restart_ended(simulator, self._observations)[1]
-        if self.game.turn_taking:
+            simulator.restart_ended()
+            observations = self._observations()
+        if self.game_spec.turn_taking:
             info["turn"] = self.turn
         if self.render_mode == "human":
             self.render()
@@ -85,19 +122,19 @@ class BatchEnv(View):
 
     @property
     def turn(self) -> Array:
-        """Each copy's mover in a turn-taking game, which `reset` does not return."""
+        """(envs,) each one's mover in a turn-taking game, which `reset` does not return."""
         self._require_start()
-        return np.asarray(self._simulator.copies.books["mover"], np.int64)
+        return self._simulator.movers()
 
     def action_masks(self) -> Array:
         """(envs, agents, actions) int8."""
         self._require_start()
-        return each_seats_masks(self.game, self._simulator.sight(self._players), self._players)
+        return seat_masks(self.game_spec, self._simulator.observe(self._players), self._players)
 
     def _observations(self) -> Any:
         simulator = self._simulator
         if self.mode == "index":
-            seen = simulator.copies.seen
+            seen = simulator.observation_indices
             return (seen if self._is_whole else seen[:, self._players]).astype(np.int64)
         features = simulator.out.features
         return features if self.mode == "features" else {"observation": features, "action_mask": self._masks()}

@@ -1,36 +1,54 @@
 """What the two PettingZoo views share."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Space
 
-from fasp_envs.catalogue import GameLike
+from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, View, first_row, split_options
-from fasp_envs.model.types import Array
-from fasp_envs.policies.lens import Lens
-from fasp_envs.simulation.actions import checked_actions
-from fasp_envs.simulation.driver import MOVER
+from fasp_envs.envs.base import METADATA, RenderMode, View, ViewOptions, first_row
+from fasp_envs.envs.registration import GAME_DEFAULT
+from fasp_envs.model.game import GameLike
+from fasp_envs.policies.actions import checked_actions
+from fasp_envs.policies.observations import ObservationMode, ObservationSpec
+from fasp_envs.util.types import Array
 
 
 class MultiAgentView(View):
     metadata = METADATA
 
-    def __init__(self, game: GameLike, **options: Any) -> None:
-        made, own = split_options(game, options)
-        View.__init__(self, made, 1, **own)
-        self.metadata = METADATA | {"name": made.name, "is_parallelizable": not made.turn_taking}
-        self.possible_agents = list(made.agents)
+    def __init__(
+        self,
+        game: GameLike,
+        *,
+        max_cycles: int | None = GAME_DEFAULT,
+        observations: ObservationMode = "features",
+        details: bool = False,
+        render_mode: RenderMode | None = None,
+        **options: Any,
+    ) -> None:
+        spec = spec_of(game, **options)
+        View.__init__(self, spec, ViewOptions(max_cycles, observations, details, render_mode))
+        self.metadata = METADATA | {"name": spec.name, "is_parallelizable": not spec.turn_taking}
+        self.possible_agents = list(spec.agents)
         self.agents: list[str] = []
-        self._seats = {agent: seat for seat, agent in enumerate(made.agents)}
+        self._seats = {agent: seat for seat, agent in enumerate(spec.agents)}
         # A lookup both checks an action and makes it an int, quicker than any comparison could.
-        self._valid = [{action: action for action in range(count)} for count in made.action_counts]
-        self.observation_spaces = {a: spaces.observation_space(lens) for a, lens in zip(made.agents, self._lenses)}
-        self.action_spaces = {agent: spaces.action_space(lens) for agent, lens in zip(made.agents, self._lenses)}
-        self._whole = Lens(made, self._players)
-        self._is_plain = self.mode == "features" and len(set(made.feature_widths)) == 1
+        self._valid = [{action: action for action in range(count)} for count in spec.action_counts]
+        self.observation_spaces = {
+            a: spaces.observation_space(obs_spec) for a, obs_spec in zip(spec.agents, self._obs_specs)
+        }
+        self.action_spaces = {
+            agent: spaces.action_space(obs_spec) for agent, obs_spec in zip(spec.agents, self._obs_specs)
+        }
+        self._order = [(seat, agent, self._valid[seat]) for agent, seat in self._seats.items()]
+        self._nobody = dict.fromkeys(self._seats, False)
+        self._whole = ObservationSpec(spec, self._players)
+        self._has_plain_features = self.mode == "features" and len(set(spec.feature_widths)) == 1
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
@@ -45,34 +63,31 @@ class MultiAgentView(View):
     def state(self) -> Array:
         """What a central controller would see: all agents' features."""
         self._require_start()
-        return np.array(self._whole.features(self._simulator.sight(self._players))[0])
+        return np.array(self._whole.features(self._simulator.observe(self._players))[0])
 
     def _action(self, seat: int, action: Any) -> int:
         try:
             return self._valid[seat][action]
         except (KeyError, TypeError):
-            return int(checked_actions(action, None, self._lenses[seat], joint=True))
+            return int(checked_actions(action, None, self._obs_specs[seat], joint=True))
 
     def _observe(self, seat: int) -> Any:
-        if self._is_plain:
+        if self._has_plain_features:
             return self._simulator.out.features[0, seat].copy()
         if self.mode == "index":
-            return np.int64(self._simulator.copies.seen.item(seat))
-        return first_row(self._lenses[seat].observe(self._sight()))
-
-    def _mover(self) -> int:
-        return int(self._simulator.copies.books.item(0)[MOVER])
+            return np.int64(self._simulator.observation_indices.item(seat))
+        return first_row(self._obs_specs[seat].observe(self._batch()))
 
     def _infos(self) -> dict[str, dict[str, Any]]:
         if not self._has_extras:
             return {agent: {} for agent in self._seats}
-        turn = {"turn": self._mover()} if self.game.turn_taking else {}
+        turn = {"turn": self._simulator.first_mover()} if self.game_spec.turn_taking else {}
         infos: dict[str, dict[str, Any]] = {agent: turn.copy() for agent in self._seats}
         if self.details:
-            extras = self._details()
+            extras = self._simulator.details()
             for info in infos.values():
                 info["measures"], info["actions"] = extras["measures"][0].copy(), extras["actions"][0].copy()
-        if self.game.has_masks:
-            for info, mask, count in zip(infos.values(), self._masks()[0], self.game.action_counts):
+        if self.game_spec.has_masks:
+            for info, mask, count in zip(infos.values(), self._masks()[0], self.game_spec.action_counts):
                 info["action_mask"] = mask[:count]
         return infos

@@ -5,21 +5,37 @@ from typing import Any
 
 import pettingzoo
 
-from fasp_envs.catalogue import GameLike
 from fasp_envs.envs.multi import MultiAgentView
-from fasp_envs.model.types import Label
 from fasp_envs.simulation.states import State, restore
+from fasp_envs.util.types import Label
 
 ByAgent = dict[str, Any]
 
 
 class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
-    """A step is a joint action. In a turn-taking game it is one turn, and `info["turn"]` says whose is next."""
+    """A game in PettingZoo's parallel API.
 
-    def __init__(self, game: GameLike, **options: Any) -> None:
-        super().__init__(game, **options)
-        self._order = [(seat, agent, self._valid[seat]) for agent, seat in self._seats.items()]
-        self._nobody = dict.fromkeys(self._seats, False)
+    A step is a joint action. In a turn-taking game it is one turn, and `info["turn"]` says whose is next.
+
+    Args:
+        game: a game, an id or a model file.
+        max_cycles: the rounds until truncation; by default, the game's own. None removes the limit.
+        observations: "features" is a flat float32 `Box`, "index" is `Discrete` in the order of `game.labels(agent)`,
+            and "masked" is a dict of `observation` and `action_mask`.
+        details: add each step's `measures` and `actions` to the infos.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: the game's own.
+
+    Raises:
+        ValueError: an option is unknown or impossible. `step` raises one for a bad action, and loses nothing.
+
+    Example:
+        >>> env = fasp.parallel_env("Climbing")
+        >>> observations, infos = env.reset(seed=0)
+        >>> observations, rewards, terminated, truncated, infos = env.step({"player_0": 0, "player_1": 0})
+        >>> rewards
+        {'player_0': 11.0, 'player_1': 11.0}
+    """
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         self._simulator.seed(seed)
@@ -53,7 +69,7 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
         features, paid, terminated, truncated = simulator.out
         observations, rewards = {}, {}
         infos: ByAgent = {}
-        is_plain = self._is_plain
+        is_plain = self._has_plain_features
         for seat, agent, _ in order:
             observations[agent] = features[0, seat].copy() if is_plain else self._observe(seat)
             rewards[agent] = paid.item(seat)
@@ -77,8 +93,8 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
         if not isinstance(actions, Mapping):
             raise ValueError(f"actions must be a dict from agent to action, not {type(actions).__name__}")
         for agent in actions.keys() - self._seats.keys():
-            self.game.seat(agent)
-        mover = self._mover() if self.game.turn_taking else None
+            self.game_spec.seat(agent)
+        mover = self._simulator.first_mover() if self.game_spec.turn_taking else None
         for agent, seat in self._seats.items():
             if actions.get(agent) is not None:
                 self._simulator.actions[0, seat] = self._action(seat, actions[agent])

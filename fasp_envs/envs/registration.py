@@ -1,11 +1,17 @@
 """Registering ids with Gymnasium and PettingZoo."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import pettingzoo
 
 from fasp_envs import catalogue
+from fasp_envs.model.options import with_options
+
+if TYPE_CHECKING:
+    from fasp_envs.model.game import GameLike
 
 
 class _GameDefault(int):
@@ -14,22 +20,42 @@ class _GameDefault(int):
     def __reduce__(self) -> str:
         return "GAME_DEFAULT"
 
+    def __repr__(self) -> str:
+        return "GAME_DEFAULT"
+
 
 GAME_DEFAULT = _GameDefault(100)
 
 
-def register(id: str, game: Any, /, **options: Any) -> None:
-    """Give a game an id of its own, such as "me/TugOfWar-v0", in every registry.
+def register(id: str, game: GameLike, /, **options: Any) -> None:
+    """Give a game an id of its own, in this package's registry, in Gymnasium's and in PettingZoo's.
 
-    `game` is a class, a game, a model file or another id, and `options` become its defaults.
+    Args:
+        id: such as "me/TugOfWar-v0".
+        game: a class, a game, a model file or another id.
+        **options: they become the defaults under this id.
+
+    Raises:
+        ValueError: `game` is the id itself.
+
+    Example:
+        >>> import gymnasium
+        >>> fasp.register("me/SmallSoccer-v0", "SyncSoccer", rows=2, cols=4)
+        >>> gymnasium.make("me/SmallSoccer-v0").unwrapped.game.cols
+        4
     """
     if game == id:
         raise ValueError(f"{id!r} cannot be registered as itself")
-    announce(id)
-    catalogue.add(id, lambda **given: catalogue.game(game, **options | given).replace())
+    _announce(id)
+    catalogue.add(id, lambda **given: with_options(catalogue.game(game, **options | given)))
 
 
-def announce(id: str) -> None:
+def register_built_in() -> None:
+    for id in catalogue.ids():
+        _announce(id)
+
+
+def _announce(id: str) -> None:
     if id in gymnasium.registry and id in catalogue.ids():
         return
     gymnasium.register(

@@ -1,5 +1,7 @@
 """Gymnasium's API for one environment."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,17 +9,45 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from fasp_envs.catalogue import GameLike
+from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, first_row
+from fasp_envs.envs.base import METADATA, RenderMode, ViewOptions, first_row
+from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.seat import SeatView
-from fasp_envs.model.types import Array, Label
-from fasp_envs.simulation.driver import ELAPSED
+from fasp_envs.model.game import GameLike
+from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.policies.observations import ObservationMode
 from fasp_envs.simulation.states import State, restore
+from fasp_envs.util.types import Array, Label
 
 
 class GymEnv(SeatView, gymnasium.Env[Any, Any]):
-    """One seat, or several under one controller. In a turn-taking game a step runs to the seat's next turn."""
+    """One learner's side of a game, in Gymnasium's API.
+
+    In a turn-taking game a step runs to the learner's next turn, and `info["elapsed"]` counts the turns.
+
+    Args:
+        game: a game, an id or a model file.
+        seat: the learner: an agent, a list of agents under one controller, or "all". By default it is "all" in a
+            simultaneous game with one shared reward, and otherwise the first agent.
+        others: policies for the remaining agents.
+        max_cycles: the rounds until truncation; by default, the game's own. None removes the limit.
+        observations: "features" is a flat float32 `Box`, "index" is `Discrete` in the order of `game.labels(agent)`,
+            and "masked" is a dict of `observation` and `action_mask`.
+        details: add each step's `measures` and `actions` to the infos.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: the game's own.
+
+    Raises:
+        ValueError: an option is unknown or impossible. `step` raises one for a bad action, and loses nothing.
+
+    Example:
+        >>> env = fasp.gym_env("SyncSoccer", seat="red_0", others="optimal")
+        >>> observation, info = env.reset(seed=0)
+        >>> observation, reward, terminated, truncated, info = env.step(3)
+        >>> observation.shape, reward
+        ((8,), 0.0)
+    """
 
     metadata = METADATA
 
@@ -26,18 +56,25 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
         game: GameLike,
         *,
         seat: str | Sequence[str] | None = None,
-        others: Any = "random",
+        others: PolicyLike = "random",
+        max_cycles: int | None = GAME_DEFAULT,
+        observations: ObservationMode = "features",
+        details: bool = False,
+        render_mode: RenderMode | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(game, 1, seat, others, options)
-        self.observation_space = spaces.observation_space(self.lens)
-        self.action_space = spaces.action_space(self.lens)
+        view = ViewOptions(max_cycles, observations, details, render_mode)
+        super().__init__(spec_of(game, **options), view, 1, seat, others)
+        self.observation_space = spaces.observation_space(self.obs_spec)
+        self.action_space = spaces.action_space(self.obs_spec)
         self._running = False
         # Common actions, by a lookup that both checks and splits them.
-        joint = np.arange(math.prod(self.lens.action_counts) if self.lens.is_flat else 0)
-        self._valid = {int(a): tuple(zip(self._players, row)) for a, row in zip(joint, self.lens.split(joint).tolist())}
-        self._is_plain = self.mode == "features" and len(self.lens.watched) == 1
-        self._only_elapsed = self._is_one_side and not (self.details or self.game.has_masks)
+        joint = np.arange(math.prod(self.obs_spec.action_counts) if self.obs_spec.is_flat else 0)
+        self._valid = {
+            int(a): tuple(zip(self._players, row)) for a, row in zip(joint, self.obs_spec.split(joint).tolist())
+        }
+        self._has_plain_features = self.mode == "features" and len(self.obs_spec.shown_seats) == 1
+        self._only_elapsed = self._is_one_side and not (self.details or self.game_spec.has_masks)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self._simulator.seed(seed)
@@ -66,12 +103,16 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
             self._take(action, None)
         self._running = not simulator.step_in_place()
         features, rewards, terminated, truncated = simulator.out
-        observation = features[0, 0, : self.lens.width].copy() if self._is_plain else first_row(self._observations())
+        observation = (
+            features[0, 0, : self.obs_spec.width].copy()
+            if self._has_plain_features
+            else first_row(self._observations())
+        )
         reward = rewards.item(0) if self._is_one_side else self._rewards().item()
         if not self._has_extras:
             info = {}
         elif self._only_elapsed:
-            info = {"elapsed": simulator.copies.books.item(0)[ELAPSED]}
+            info = {"elapsed": simulator.first_elapsed()}
         else:
             info = self._own_info()
         if self.render_mode == "human":

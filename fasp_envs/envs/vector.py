@@ -1,5 +1,7 @@
 """Gymnasium's vector API, natively."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -8,19 +10,47 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from fasp_envs.catalogue import GameLike
+from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, EpisodeError
-from fasp_envs.envs.restarting import restart_ended
+from fasp_envs.envs.base import METADATA, EpisodeError, RenderMode, ViewOptions
+from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.seat import SeatView
-from fasp_envs.model.options import whole
-from fasp_envs.model.types import Array, Label
-from fasp_envs.simulation.driver import TRUNCATED
+from fasp_envs.model.game import GameLike
+from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.policies.observations import ObservationMode
 from fasp_envs.simulation.states import State, capture, restore
+from fasp_envs.util.checks import check_integer
+from fasp_envs.util.types import Array, Label
 
 
 class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
-    """`max_episode_steps` counts the learner's steps, and replaces the default `max_cycles`."""
+    """One learner's side of many games at once, in Gymnasium's vector API.
+
+    Args:
+        game: a game, an id or a model file.
+        num_envs: how many environments.
+        seat: the learner: an agent, a list of agents under one controller, or "all". By default it is "all" in a
+            simultaneous game with one shared reward, and otherwise the first agent.
+        others: policies for the remaining agents.
+        autoreset_mode: any of Gymnasium's three.
+        max_episode_steps: a limit on the learner's own steps, which replaces the default `max_cycles`.
+        max_cycles: the rounds until truncation; by default, the game's own. None removes the limit.
+        observations: "features" is a flat float32 `Box`, "index" is `Discrete` in the order of `game.labels(agent)`,
+            and "masked" is a dict of `observation` and `action_mask`.
+        details: add each step's `measures` and `actions` to the infos.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: the game's own.
+
+    Raises:
+        ValueError: an option is unknown or impossible. `step` raises one for a bad action, and loses nothing.
+
+    Example:
+        >>> envs = fasp.vector_env("SyncSoccer", num_envs=64)
+        >>> observations, info = envs.reset(seed=0)
+        >>> observations, rewards, terminated, truncated, info = envs.step(np.zeros(64, int))
+        >>> observations.shape, rewards.shape
+        ((64, 8), (64,))
+    """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -30,19 +60,26 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         num_envs: int = 1,
         *,
         seat: str | Sequence[str] | None = None,
-        others: Any = "random",
+        others: PolicyLike = "random",
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
+        max_cycles: int | None = GAME_DEFAULT,
+        observations: ObservationMode = "features",
+        details: bool = False,
+        render_mode: RenderMode | None = None,
         **options: Any,
     ) -> None:
-        if max_episode_steps not in (None, -1):
-            options.setdefault("max_cycles", None)
-        self._most_steps = None if max_episode_steps in (None, -1) else whole("max_episode_steps", max_episode_steps, 1)
-        super().__init__(game, num_envs, seat, others, options)
+        self._most_steps = (
+            None if max_episode_steps in (None, -1) else check_integer("max_episode_steps", max_episode_steps, 1)
+        )
+        if self._most_steps is not None and max_cycles is GAME_DEFAULT:
+            max_cycles = None
+        view = ViewOptions(max_cycles, observations, details, render_mode)
+        super().__init__(spec_of(game, **options), view, num_envs, seat, others)
         self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = spaces.observation_space(self.lens)
-        self.single_action_space = spaces.action_space(self.lens)
+        self.single_observation_space = spaces.observation_space(self.obs_spec)
+        self.single_action_space = spaces.action_space(self.obs_spec)
         self._steps = np.zeros(num_envs, np.int64)
         self._ended: Array | None = None
 
@@ -73,12 +110,12 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         return capture(self._simulator, steps=self._steps)
 
     def set_state(self, state: State | Label, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
-        """Continue from `get_state`'s result, or put every copy in one state. Returns what `reset` does."""
+        """Continue from `get_state`'s result, or put every environment in one state. Returns what `reset` does."""
         self._simulator.renew_output()
         ended = restore(self._simulator, state, seed)
         self._steps[:] = state.view.get("steps", 0) if isinstance(state, State) else 0
         if ended and self.autoreset_mode is AutoresetMode.SAME_STEP:
-            self._steps[restart_ended(self._simulator, self._observations)[0]] = 0
+            self._steps[self._simulator.restart_ended()] = 0
         return self._begin()
 
     def _begin(self, where: Array | None = None) -> tuple[Any, dict[str, Any]]:
@@ -89,7 +126,7 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         return self._observations(), self._marked(self._info(), where)
 
     def advance(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Array], bool]:
-        """A step without a reset after it, with bare infos, and whether any copy ended."""
+        """A step without a reset after it, with bare infos, and whether any environment ended."""
         simulator = self._simulator
         self._require_start()
         if self._ended is not None and self.autoreset_mode is AutoresetMode.DISABLED:
@@ -102,8 +139,8 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
             if self._ended is not None:
                 self._steps[self._ended] = 0
             if (late := self._steps >= self._most_steps).any():
-                simulator.copies.books["status"][late] |= TRUNCATED
-                truncated[late] = ended = True
+                simulator.truncate(late)
+                ended = True
         self._ended = terminated | truncated if ended else None
         if self.render_mode == "human":
             self.render()
@@ -117,10 +154,10 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         )
 
     def restart(self) -> tuple[Array, Any]:
-        """Start the copies that have just ended. Returns them, and the new observations."""
-        ended, observations = restart_ended(self._simulator, self._observations)
+        """Start the environments that have just ended. Returns them, and the new observations."""
+        ended = self._simulator.restart_ended()
         self._steps[ended], self._ended = 0, None
-        return ended, observations
+        return ended, self._observations()
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         observations, rewards, terminated, truncated, last_info, any_ended = self.advance(actions)
@@ -128,19 +165,19 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
             return observations, rewards, terminated, truncated, self._marked(last_info)
         ended, fresh = self.restart()
         final = np.full(self.num_envs, None)
-        for copy in np.flatnonzero(ended).tolist():
-            final[copy] = row_of(observations, copy)
+        for env in np.flatnonzero(ended).tolist():
+            final[env] = row_of(observations, env)
         finals = {"final_obs": final, "final_info": self._marked(last_info, ended)}
         return fresh, rewards, terminated, truncated, self._marked(self._info()) | self._marked(finals, ended)
 
     def _marked(self, info: dict[str, Any], where: Array | None = None) -> dict[str, Any]:
-        """Gymnasium pairs each key with a mask of the copies that have it."""
+        """Gymnasium pairs each key with a mask of the environments that have it."""
         marks = {f"_{name}": np.ones(self.num_envs, bool) if where is None else where.copy() for name in info}
         return info | marks
 
     @property
     def awaiting_reset(self) -> Array:
-        """Which copies have ended and not yet begun again."""
+        """Which environments have ended and not yet begun again."""
         return np.zeros(self.num_envs, bool) if self._ended is None else self._ended.copy()
 
     def action_masks(self) -> Array:
@@ -148,8 +185,8 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
 
     def render(self) -> Any:
         if self.render_mode in (None, "human"):
-            return self.render_copy()
-        return tuple(map(self.render_copy, range(self.num_envs)))
+            return self.render_env()
+        return tuple(map(self.render_env, range(self.num_envs)))
 
     def close(self, **_: Any) -> None:
         super().close()

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fasp_envs.formats.text import END, NUMBER, Words
-from fasp_envs.model.limits import limits
-from fasp_envs.model.options import suggest
-from fasp_envs.model.types import Array
+from fasp_envs.util.checks import suggest
+from fasp_envs.util.limits import limits
+from fasp_envs.util.types import Array
 
 HEADINGS = ("agents", "discount", "values", "states", "actions", "observations", "start")
 KEYWORDS = {*HEADINGS, "T", "O", "R"}
@@ -22,7 +22,7 @@ ROW_TOLERANCE = 1.0001e-5
 Selection = Sequence[int] | None  # None is a star
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     """A value for some cells. An array spans the axes after the selections. A name is `identity` or `reset`."""
 
     selections: tuple[Selection, ...]
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
     line: int
 
 
-class Names:
+class NamedSet:
     def __init__(self, kind: str, labels: Sequence[str] | range) -> None:
         self.kind, self.labels = kind, labels
         self.numbers = {} if isinstance(labels, range) else {name: number for number, name in enumerate(labels)}
@@ -54,11 +54,11 @@ class ModelFile:
     agents: Sequence[str] | range
     discount: float
     sign: int
-    states: Names
-    actions: list[Names]
-    observations: list[Names]
+    states: NamedSet
+    actions: list[NamedSet]
+    observations: list[NamedSet]
     start: Array
-    entries: dict[str, list[Entry]]
+    entries: dict[str, list[FileEntry]]
 
 
 def parse(path: Path, has_agents: bool) -> ModelFile:
@@ -69,7 +69,7 @@ class _Parser:
     def __init__(self, words: Words, has_agents: bool) -> None:
         self.words, self.has_agents = words, has_agents
         self.agents: Sequence[str] | range = range(1)
-        self.sets: dict[str, list[Names]] = {}
+        self.sets: dict[str, list[NamedSet]] = {}
         self.known: dict[tuple[str, ...], Selection] = {}
 
     def parse(self) -> ModelFile:
@@ -112,7 +112,7 @@ class _Parser:
         body = words.at
         start = self._start(start_at)
         words.at = body
-        entries: dict[str, list[Entry]] = {"T": [], "O": [], "R": []}
+        entries: dict[str, list[FileEntry]] = {"T": [], "O": [], "R": []}
         while (table := words.peek()) != END:
             if table not in entries or words.peek(1) != ":":
                 raise words.unexpected("`T:`, `O:` or `R:`")
@@ -131,11 +131,11 @@ class _Parser:
         )
 
     def _at_keyword(self) -> bool:
-        word, following = self.words.peek(), self.words.peek(1)
+        word, after = self.words.peek(), self.words.peek(1)
         return (
             word == END
-            or (word in KEYWORDS and following == ":")
-            or (word == "start" and following in ("include", "exclude") and self.words.peek(2) == ":")
+            or (word in KEYWORDS and after == ":")
+            or (word == "start" and after in ("include", "exclude") and self.words.peek(2) == ":")
         )
 
     def _rest(self) -> range:
@@ -147,7 +147,7 @@ class _Parser:
             self.words.take()
         return range(first, self.words.at)
 
-    def _sets(self, heading: str) -> list[Names]:
+    def _sets(self, heading: str) -> list[NamedSet]:
         words, line, places = self.words, self.words.lines[self.words.at - 1], self._rest()
         if heading == "states" or not self.has_agents:
             return [self._names(heading[:-1], places)]
@@ -159,7 +159,7 @@ class _Parser:
             )
         return [self._names(heading[:-1], own) for own in lines]
 
-    def _names(self, kind: str, places: Sequence[int]) -> Names:
+    def _names(self, kind: str, places: Sequence[int]) -> NamedSet:
         words = self.words
         found, line = (
             [words.words[place] for place in places],
@@ -169,10 +169,10 @@ class _Parser:
             if not _is_count(found[0]) or not int(found[0]):
                 raise words.error(f"the number of {kind}s must be a whole number from 1, not {found[0][:40]}", line)
             limits.check("states", int(found[0]), f"{words.path}, line {line}, declares {{}} {kind}s")
-            return Names(kind, range(int(found[0])))
+            return NamedSet(kind, range(int(found[0])))
         if not found or len(set(found)) < len(found) or "*" in found:
             raise words.error(f"{kind}s need a count, or names that are all different", line)
-        return Names(kind, tuple(found))
+        return NamedSet(kind, tuple(found))
 
     def _start(self, place: int | None) -> Array:
         words, states = self.words, self.sets["states"][0]
@@ -207,7 +207,7 @@ class _Parser:
                 raise words.error("`start` leaves no state to start in", line)
         return np.asarray(start / start.sum())
 
-    def _one(self, names: Names) -> list[int] | None:
+    def _one(self, names: NamedSet) -> list[int] | None:
         if self.words.skip("*"):
             return None
         if (number := names.find(word := self.words.peek())) is None:
@@ -237,7 +237,7 @@ class _Parser:
         if len(field) < 2 or (field[1] in SHORTHANDS and sets[1].find(field[1]) is None):
             if field and field[0] != "*" and not _is_count(field[0]):
                 raise self.words.error(f"a joint {sets[0].kind} needs {len(sets)} parts, not {field[0][:40]!r}")
-            return self._one(Names(f"joint {sets[0].kind}", range(self.sizes[heading])))
+            return self._one(NamedSet(f"joint {sets[0].kind}", range(self.sizes[heading])))
         key = (heading, *field[: len(sets)])
         if key in self.known:
             self.words.at += len(sets)
@@ -260,7 +260,7 @@ class _Parser:
         is_last_field = len(field) == 1 and field[0] not in SHORTHANDS and remaining > 1
         return is_last_field or words.peek(len(field)) == ":"
 
-    def _entry(self, table: str) -> Entry:
+    def _entry(self, table: str) -> FileEntry:
         words, line = self.words, self.words.line
         words.at += 2
         axes = {"T": ("actions", "states", "states"), "O": ("actions", "states", "observations")}.get(
@@ -287,4 +287,4 @@ class _Parser:
                     line,
                 )
             value = np.reshape(numbers, shape) if shape else numbers[0]
-        return Entry(tuple(selections), value, line)
+        return FileEntry(tuple(selections), value, line)

@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from fasp_envs.model.errors import ModelError
-from fasp_envs.model.limits import limits
+from fasp_envs.util.errors import ModelError
+from fasp_envs.util.limits import limits
 
 END = ""
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)

@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 from fasp_envs.model.family import SMAFASP
-from fasp_envs.model.finite import player_names
-from fasp_envs.model.options import whole
-from fasp_envs.model.types import lazy
+from fasp_envs.tabular.agents import player_names
+from fasp_envs.util.checks import check_integer
+from fasp_envs.util.types import lazy
 
 
 class RepeatedGame(SMAFASP):
@@ -19,7 +19,7 @@ class RepeatedGame(SMAFASP):
     def transition(self, state: str, actions: tuple[int, ...]) -> str:
         return state
 
-    def transition_measures(self, state: str, actions: tuple[int, ...], following: str) -> float:
+    def transition_measures(self, state: str, actions: tuple[int, ...], next_state: str) -> float:
         return self.payoff(actions)
 
 
@@ -59,7 +59,7 @@ class Consensus(RepeatedGame):
     players: int = 3
 
     def check(self) -> None:
-        whole("players", self.players, 2, 12)
+        check_integer("players", self.players, 2, 12)
 
     @lazy
     def agents(self) -> tuple[str, ...]:

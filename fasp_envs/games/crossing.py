@@ -1,9 +1,9 @@
 """Appendix A's grid, as an example of a simultaneous game."""
 
-from fasp_envs.model.distributions import chance
 from fasp_envs.model.family import SMAFASP
-from fasp_envs.model.options import number
-from fasp_envs.model.types import Label
+from fasp_envs.stochastic.distributions import chance
+from fasp_envs.util.checks import check_number
+from fasp_envs.util.types import Label
 
 STEPS = {"north": (-1, 0), "south": (1, 0), "east": (0, 1), "west": (0, -1)}
 
@@ -25,7 +25,7 @@ class Crossing(SMAFASP):
 
     def check(self) -> None:
         for name in "pqr":
-            number(name, getattr(self, name), 0, 1)
+            check_number(name, getattr(self, name), 0, 1)
 
     def transition(self, squares: Label, actions: tuple[str, str]) -> Label:
         if squares == self.initial[::-1]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from itertools import permutations
 from typing import Any
 
-from fasp_envs.model.calls import NATURE
-from fasp_envs.model.distributions import uniform
 from fasp_envs.model.family import AMAFASP
-from fasp_envs.model.types import Label
+from fasp_envs.stochastic.distributions import uniform
+from fasp_envs.tabular.agents import NATURE
+from fasp_envs.util.types import Label
 
 DECK = "JQK"
 SHOWDOWNS = {"pp": 1, "bb": 2, "pbb": 2}  # what the higher card wins

@@ -1,1 +1,1 @@
-"""What a game is: distributions, the FASP family, scenarios, mechanisms and sparse tables."""
+"""What an author touches, and the frozen spec that the engine reads in its place."""

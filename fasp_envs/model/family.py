@@ -1,21 +1,17 @@
-"""The FASP family as classes to write games with (Definitions 3, 5 and 6)."""
+"""The FASP family as classes to write games with (Definitions 3, 5 and 6 of the FASP paper)."""
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from fasp_envs.model.calls import NATURE
-from fasp_envs.model.distributions import independent, uniform
-from fasp_envs.model.errors import ModelError
-from fasp_envs.model.finite import Definition, FiniteGame, check_agents, player_names
 from fasp_envs.model.game import Game
-from fasp_envs.model.limits import limits
-from fasp_envs.model.search import Compiler
-from fasp_envs.model.types import Label, lazy
+from fasp_envs.model.rule_spec import SimultaneousSpec, SingleAgentSpec, TurnTakingSpec, optional
+from fasp_envs.model.scenarios import Scenario
+from fasp_envs.stochastic.distributions import independent, uniform
+from fasp_envs.tabular.agents import player_names
+from fasp_envs.util.types import Label
 
 
-class RuleGame(FiniteGame):
+class RuleGame(Game):
     """A game written as Python methods, which compile to tables on first use.
 
     Set `agents`, `actions` (one tuple, or a mapping from agent to tuple) and `initial` (a state or a
@@ -23,18 +19,20 @@ class RuleGame(FiniteGame):
     distribution.
     """
 
+    rewards: Scenario | None = None
+
     if TYPE_CHECKING:
         actions: ClassVar[Any]
         initial: Any
         transition: Any
         transition_measures: Any
 
-    _roots: tuple[Label, ...] = ()
-
+    @optional
     def observation(self, state: Label, agent: str) -> Label:
         """What an agent sees, drawn separately for each agent. By default, the state."""
         return state
 
+    @optional
     def joint_observation(self, state: Label) -> Label:
         """A tuple of everyone's observations. Write this in place of `observation` to correlate them."""
         return independent(*(self.observation(state, agent) for agent in self.agents))
@@ -44,79 +42,105 @@ class RuleGame(FiniteGame):
         return {}
 
     def terminal(self, state: Label) -> bool:
+        """Whether the game is over. By default it never is."""
         return False
 
+    @optional
     def encode(self, observation: Label, agent: str) -> Iterable[float]:
         """An observation's features, if the default ones will not do."""
         raise NotImplementedError
 
+    @optional
     def allowed(self, observation: Label, agent: str) -> Iterable[Label]:
         """The actions to advise in a mask. Rules must still say what every action does."""
         raise NotImplementedError
 
-    def defines(self, rule: str) -> bool:
-        """Whether the game's author wrote this optional rule."""
-        return getattr(type(self), rule, None) is not getattr(RuleGame, rule, None)
-
-    def move_arguments(self) -> list[tuple[Any, ...]]:
-        """What `transition` takes after the state, for each move."""
-        raise NotImplementedError
-
-    @lazy
-    def action_labels(self) -> tuple[Sequence[Label], ...]:
-        for name in ("agents", "actions", "initial", "transition"):
-            if not hasattr(self, name):
-                raise ModelError(f"{self.name} must define `{name}`")
-        agents = check_agents(self.agents)
-        each = self.actions if isinstance(self.actions, Mapping) else dict.fromkeys(agents, self.actions)
-        if set(each) != set(agents):
-            raise ModelError(f"{self.name}.actions must name the agents {agents}, not {tuple(each)}")
-        for given in each.values():
-            if isinstance(given, str) or not isinstance(given, Sequence) or not 0 < len(given) == len(set(given)):
-                raise ModelError(f"{self.name}.actions must be a tuple of different actions, not {given!r}")
-        return tuple(tuple(each[agent]) for agent in agents)
-
-    @cached_property
-    def _definition(self) -> Definition:
-        limits.check("rule_states", self.moves.count, f"{self.name} has {{}} joint actions")
-        return Compiler(self).compile(self._roots)
-
-    def covering(self, states: Sequence[Label]) -> Game:
-        wider = self.replace()
-        vars(wider)["_roots"] = (*self._roots, *states)
-        return wider
-
 
 class FASP(RuleGame):
-    """One agent. Write `transition(state, action)`."""
+    """A Finite Analytic Stochastic Process: one agent in a finite world that it may see only in part, as in a POMDP.
+
+    Set `actions` and `initial`, and write `transition(state, action)` and `measures(state)`. The other rules are
+    optional. In each step the agent observes o ~ O(s) and takes an action a, the state becomes s' ~ T(s, a), and
+    that transition is measured.
+
+    Args:
+        **options: values for the annotated attributes of the class, which include `discount` and `rewards`.
+
+    Raises:
+        ModelError: on first use, if a rule fails. It names the rule, the state and the action.
+
+    Example:
+        >>> class Ladder(fasp.FASP):
+        ...     rungs: int = 3
+        ...     actions, initial = ("climb", "rest"), 0
+        ...     def transition(self, rung, action):
+        ...         return min(rung + 1, self.rungs) if action == "climb" else rung
+        ...     def measures(self, rung):
+        ...         return rung == self.rungs
+        >>> round(fasp.solve(Ladder(rungs=2, discount=0.5)).values["player_0"], 9)
+        1.0
+    """
 
     agents = player_names(1)
-
-    def move_arguments(self) -> list[tuple[Any, ...]]:
-        if len(self.agents) != 1:
-            raise ModelError(f"a FASP has one agent; make {self.name} an SMAFASP or an AMAFASP")
-        return [(action,) for action in self.action_labels[0]]
+    _fasp_spec_class = SingleAgentSpec
 
 
 class SMAFASP(RuleGame):
-    """Agents act at once. Write `transition(state, actions)`, which gets a tuple in the order of `agents`."""
+    """A Synchronous Multi-Agent FASP: all agents act at once, as in a partially observable stochastic game.
 
-    def move_arguments(self) -> list[tuple[Any, ...]]:
-        return [(actions,) for actions in itertools.product(*self.action_labels)]
+    Set `agents`, `actions` and `initial`, and write `transition(state, actions)`, which gets a tuple in the order
+    of `agents`. Write `measures(state)` or `transition_measures(state, actions, next_state)` to pay them.
+
+    Args:
+        **options: values for the annotated attributes of the class, which include `discount` and `rewards`.
+
+    Raises:
+        ModelError: on first use, if a rule fails. It names the rule, the state and the actions.
+
+    Example:
+        >>> class Pennies(fasp.SMAFASP):
+        ...     agents, actions, initial = ("even", "odd"), ("heads", "tails"), "table"
+        ...     def transition(self, state, actions):
+        ...         return state
+        ...     def transition_measures(self, state, actions, next_state):
+        ...         won = 1 if actions[0] == actions[1] else -1
+        ...         return {"even": won, "odd": -won}
+        >>> fasp.solve(Pennies()).policies["odd"]
+        array([[0.5, 0.5]])
+    """
+
+    _fasp_spec_class = SimultaneousSpec
 
 
 class AMAFASP(RuleGame):
-    """Agents take turns. Write `turn(state)` and `transition(state, agent, action)`.
+    """An Asynchronous Multi-Agent FASP: one agent moves at a time, and the state says who.
 
-    On nature's turn, `transition` gets `fasp.NATURE` as the agent and None as the action.
+    Set `agents`, `actions` and `initial`, and write `turn(state)` and `transition(state, agent, action)`. On
+    nature's turn, `transition` gets `fasp.NATURE` as the agent and None as the action. The discount counts turns.
+
+    Args:
+        **options: values for the annotated attributes of the class, which include `discount` and `rewards`.
+
+    Raises:
+        ModelError: on first use, if a rule fails. It names the rule, the state, the mover and the action.
+
+    Example:
+        >>> class Nim(fasp.AMAFASP):
+        ...     agents, actions, initial = ("first", "second"), (1, 2), (4, "first")
+        ...     def turn(self, state):
+        ...         return state[1]
+        ...     def transition(self, state, agent, take):
+        ...         return max(state[0] - take, 0), "second" if agent == "first" else "first"
+        ...     def terminal(self, state):
+        ...         return state[0] == 0
+        ...     def measures(self, state):  # whoever took the last stone has won
+        ...         return {agent: (state[0] == 0) * (-1 if agent == state[1] else 1) for agent in self.agents}
+        >>> fasp.solve(Nim(discount=1)).values
+        {'first': 1.0, 'second': -1.0}
     """
 
-    turn_taking = True
+    _fasp_spec_class = TurnTakingSpec
 
     def turn(self, state: Label) -> Label:
         """Who moves: an agent, `fasp.NATURE`, or a distribution of them. By default, any agent equally."""
         return uniform(self.agents)
-
-    def move_arguments(self) -> list[tuple[Any, ...]]:
-        own = zip(self.agents, self.action_labels)
-        return [*((agent, action) for agent, actions in own for action in actions), (NATURE, None)]

@@ -1,73 +1,43 @@
 """Games that step by their tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fasp_envs.model.errors import ModelError
-from fasp_envs.model.features import default_features
 from fasp_envs.model.game import Game
-from fasp_envs.model.limits import limits
+from fasp_envs.model.options import id_of
 from fasp_envs.model.scenarios import Scenario, default_scenario
-from fasp_envs.model.tables import Tables
-from fasp_envs.model.types import Array, Label, lazy
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.tabular.features import default_features
+from fasp_envs.tabular.tables import LabelledTables, Tables
+from fasp_envs.util.errors import ModelError
+from fasp_envs.util.limits import limits
+from fasp_envs.util.types import Array, Label, lazy
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Definition:
-    """Tables, and the names of what they number."""
+class FiniteSpec(GameSpec):
+    """A spec whose observations, measures and dynamics all come from one set of labelled tables."""
 
-    title: str
-    agents: tuple[str, ...]
-    action_labels: tuple[Sequence[Label], ...]
-    observation_labels: tuple[Sequence[Label], ...]
-    measure_names: tuple[str, ...]
-    tables: Tables
-    features: Sequence[Array] | None = None
-    masks: Sequence[Array] | None = None
-
-    def __repr__(self) -> str:
-        return self.title
-
-
-def check_agents(agents: Any) -> tuple[str, ...]:
-    if isinstance(agents, str) or not agents or not all(isinstance(agent, str) for agent in agents):
-        raise ModelError(f"agents must be a tuple of names, not {agents!r}")
-    if len(set(agents)) < len(agents) or {"all", "shared", "nature"} & set(agents):
-        raise ModelError(f"agents need different names, other than 'all', 'shared' and 'nature': {agents!r}")
-    return tuple(agents)
-
-
-def player_names(count: int) -> tuple[str, ...]:
-    return tuple(f"player_{seat}" for seat in range(count))
-
-
-class FiniteGame(Game):
-    rewards: Scenario | None = None
-
-    @cached_property
-    def _definition(self) -> Definition:
-        raise NotImplementedError
+    model: LabelledTables
 
     def _build_tables(self) -> Tables:
-        return self._definition.tables
+        return self.model.tables
 
     @lazy
     def measure_names(self) -> tuple[str, ...]:
-        return self._definition.measure_names
+        return self.model.measure_names
 
     @lazy
     def reward_weights(self) -> Array:
-        scenario = self.rewards or default_scenario(self.agents, self.measure_names)
+        scenario = self.game.rewards or default_scenario(self.agents, self.measure_names)
         if not isinstance(scenario, Scenario):
             raise ModelError("rewards must come from fasp.general_sum, fasp.zero_sum or fasp.teams")
         return scenario.weights(self.agents, self.measure_names)
 
     def labels(self, agent: str) -> Sequence[Label]:
-        return self._definition.observation_labels[self.seat(agent)]
+        return self.model.observation_labels[self.seat(agent)]
 
     def features(self, agent: str) -> Array:
         return self._features[self.seat(agent)]
@@ -76,45 +46,53 @@ class FiniteGame(Game):
     def _features(self) -> Sequence[Array]:
         count = len(self.agents)
         limits.check("entries", count * sum(self.observation_counts), "the features need over {} entries")
-        tables = self._definition.features or [
+        tables = self.model.features or [
             default_features(self.labels(agent), seat, count) for seat, agent in enumerate(self.agents)
         ]
         for table in tables:
             table.flags.writeable = False
         return tables
 
-    @cached_property
+    @lazy
     def has_masks(self) -> bool:
-        return self._definition.masks is not None
+        return self.model.masks is not None
 
     def masks(self, agent: str) -> Array:
-        seat, given = self.seat(agent), self._definition.masks
+        seat, given = self.seat(agent), self.model.masks
         if given is None:
             return np.ones((self.observation_counts[seat], self.action_counts[seat]), np.int8)
         return given[seat].copy()
 
 
-class TabularGame(FiniteGame):
-    """A game from arrays, from a model file or from a mechanism."""
+class TabularSpec(FiniteSpec):
+    def __init__(self, game: Any) -> None:
+        model = game.model
+        super().__init__(
+            game, model=model, action_labels=model.action_labels, turn_taking=model.tables.moves.turn_taking
+        )
 
-    definition: Definition
-    cycles: int = 100
+    @property
+    def name(self) -> str:
+        return id_of(self.game) or self.model.title
 
     @cached_property
-    def _definition(self) -> Definition:
-        return self.definition
+    def identity(self) -> Mapping[str, Any]:
+        options = {"discount": self.discount, "rewards": self.reward_weights.tolist()}
+        return {"id": "tables", "options": options | {"checksum": self.tables().checksum}}
+
+
+class TabularGame(Game):
+    """A game from arrays, from a model file or from a mechanism."""
+
+    model: LabelledTables
+    rewards: Scenario | None = None
+    cycles: int = 100
+
+    _fasp_spec_class = TabularSpec
 
     @lazy
     def agents(self) -> tuple[str, ...]:
-        return self.definition.agents
-
-    @lazy
-    def action_labels(self) -> tuple[Sequence[Label], ...]:
-        return self.definition.action_labels
-
-    @lazy
-    def turn_taking(self) -> bool:
-        return self.definition.tables.moves.turn_taking
+        return self.model.agents
 
     @lazy
     def max_cycles(self) -> int:
@@ -122,12 +100,3 @@ class TabularGame(FiniteGame):
 
     def check(self) -> None:
         _ = self.reward_weights
-
-    @property
-    def name(self) -> str:
-        return self.id or self.definition.title
-
-    @cached_property
-    def identity(self) -> Mapping[str, Any]:
-        options = {"discount": self.discount, "rewards": self.reward_weights.tolist()}
-        return {"id": "tables", "options": options | {"checksum": self.tables().checksum}}

@@ -1,88 +1,68 @@
-"""Checking options, with errors that name the option and what it takes."""
+"""A game's options: the annotated attributes of its class, given by keyword.
 
-import difflib
-import hashlib
-import math
-import types
+What the engine keeps on a game begins with `_fasp_`, so that every ordinary name is the author's.
+"""
+
+import inspect
 import typing
-from collections.abc import Collection, Iterable, Mapping
-from numbers import Integral, Real
-from typing import Any, Literal
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
-import numpy as np
+from fasp_envs.util.checks import check_annotation, check_choice
+from fasp_envs.util.serialise import to_json
 
-
-def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
-    return int(value)
+Configured = TypeVar("Configured")
 
 
-def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if not _fits(value, float) or not low <= value <= high:
-        span = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a finite number{span}, not {value!r}")
-    return float(value)
+@cache
+def option_annotations(kind: type) -> dict[str, Any]:
+    """Each option of a class, with its annotation."""
+    found: dict[str, Any] = {}
+    for base in reversed(kind.__mro__):
+        found |= inspect.get_annotations(base, eval_str=True)
+    return {
+        name: annotation
+        for name, annotation in found.items()
+        if not name.startswith("_") and ClassVar not in (annotation, typing.get_origin(annotation))
+    }
 
 
-def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise ValueError(f"unknown {name} {value!r}; {suggest(value, choices)}")
-    return value
+def set_options(game: object, options: dict[str, Any]) -> None:
+    kind: type = type(game)
+    annotations = option_annotations(kind)
+    for name, value in options.items():
+        check_choice(f"{kind.__name__} option", name, annotations)
+        check_annotation(name, value, annotations[name])
+    vars(game).update(options, _fasp_given=options)
+    if missing := [name for name in annotations if not hasattr(game, name)]:
+        raise ValueError(f"{kind.__name__} needs a value for {', '.join(missing)}")
 
 
-def suggest(value: Any, choices: Iterable[Any]) -> str:
-    names = [str(choice) for choice in choices]
-    close = difflib.get_close_matches(str(value), names, n=1)
-    listed = f"choose from {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"
-    return f"did you mean {close[0]!r}? Or {listed}" if close else listed
+def given_options(game: object) -> dict[str, Any]:
+    return dict(vars(game)["_fasp_given"])
 
 
-def check_annotation(name: str, value: Any, annotation: Any) -> None:
-    """Hold a value to a simple annotation: bool, int, float, str, Literal, None or a union of them."""
-    if not _fits(value, annotation):
-        raise ValueError(f"{name} must be {_describe(annotation)}, not {value!r}")
+def all_options(game: object) -> dict[str, Any]:
+    kind: type = type(game)
+    return {name: getattr(game, name) for name in option_annotations(kind)}
 
 
-def _members(annotation: Any) -> tuple[Any, ...]:
-    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
-    return typing.get_args(annotation) if is_union else ()
+def changed_options(game: object) -> set[str]:
+    """The options that differ from the class's defaults."""
+    given = given_options(game)
+    return {name for name in given if to_json(given[name]) != to_json(getattr(type(game), name, None))}
 
 
-def _fits(value: Any, annotation: Any) -> bool:
-    if members := _members(annotation):
-        return any(_fits(value, member) for member in members)
-    if typing.get_origin(annotation) is Literal:
-        return any(isinstance(value, type(item)) and value == item for item in typing.get_args(annotation))
-    if annotation in (int, float):
-        kind = Integral if annotation is int else Real
-        return isinstance(value, kind) and not isinstance(value, bool) and math.isfinite(value)
-    return isinstance(value, annotation) if annotation in (bool, str, type(None)) else True
+def id_of(game: object) -> str | None:
+    return vars(game).get("_fasp_id")
 
 
-def _describe(annotation: Any) -> str:
-    if members := _members(annotation):
-        return " or ".join(map(_describe, members))
-    names = {int: "a whole number", float: "a finite number", bool: "True or False", str: "text"}
-    return " or ".join(map(repr, typing.get_args(annotation))) or names.get(annotation, "None")
+def set_id(game: object, id: str | None) -> None:
+    vars(game)["_fasp_id"] = id
 
 
-def plain(value: Any) -> Any:
-    """An option as JSON data that compares equal after a round trip through a file."""
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist()) if value.size <= 1000 else digest(value)
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    return f"<{value.__qualname__}>" if hasattr(value, "__qualname__") else repr(value)
-
-
-def digest(*arrays: Any) -> str:
-    hashed = hashlib.sha256()
-    for array in arrays:
-        hashed.update(np.ascontiguousarray(array).data)
-    return hashed.hexdigest()[:16]
+def with_options(game: Configured, /, **options: Any) -> Configured:
+    """A new game of the same class and id, with some options changed."""
+    changed = type(game)(**given_options(game) | options)
+    set_id(changed, id_of(game))
+    return changed

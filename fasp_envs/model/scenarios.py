@@ -6,19 +6,20 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fasp_envs.model.errors import ModelError
-from fasp_envs.model.options import number, one_of
-from fasp_envs.model.types import Array
+from fasp_envs.util.checks import check_choice, check_number
+from fasp_envs.util.errors import ModelError
+from fasp_envs.util.types import Array
 
 Measure: TypeAlias = str | Mapping[str, float]  # a name, or a weighted sum of names
 
 
 def measure_weights(measure: Measure, names: Sequence[str]) -> Array:
+    """(measures,) weights, in the order of `names`."""
     if not isinstance(measure, str | Mapping):
         raise ValueError(f"a measure is a name or a mapping from names to weights, not {measure!r}")
     weights = np.zeros(len(names))
     for name, weight in ({measure: 1.0} if isinstance(measure, str) else measure).items():
-        weights[names.index(one_of("measure", name, names))] = number(f"the weight of {name}", weight)
+        weights[names.index(check_choice("measure", name, names))] = check_number(f"the weight of {name}", weight)
     return weights
 
 
@@ -46,17 +47,60 @@ class Scenario:
 
 
 def general_sum(measures: Mapping[str, Measure]) -> Scenario:
-    """Each agent is paid its own measure."""
+    """Pay each agent its own measure: r_i = m_i.
+
+    Args:
+        measures: for each agent, a measure's name or weights over names.
+
+    Returns:
+        A scenario, for a game's `rewards` or for `Occupancy.values`. It raises a ModelError there unless it pays each
+        agent once.
+
+    Example:
+        >>> solved = fasp.occupancy("SyncSoccer", "random", horizon=1)
+        >>> scenario = fasp.general_sum({"red_0": "red_possession", "blue_0": {"blue_possession": 2}})
+        >>> {agent: round(value, 3) for agent, value in solved.values(scenario).items()}
+        {'red_0': 0.5, 'blue_0': 1.0}
+    """
     return teams(measures)
 
 
 def zero_sum(measures: Mapping[str, Measure]) -> Scenario:
-    """Each agent is paid its own measure, less the mean over agents."""
+    """Pay each agent its own measure, less the mean over agents: r_i = m_i - mean_j m_j.
+
+    Args:
+        measures: for each agent, a measure's name or weights over names.
+
+    Returns:
+        A scenario, for a game's `rewards` or for `Occupancy.values`. It raises a ModelError there unless it pays each
+        agent once.
+
+    Example:
+        >>> solved = fasp.occupancy("SyncSoccer", "random", horizon=1)
+        >>> scenario = fasp.zero_sum({"red_0": "red_possession", "blue_0": {"blue_possession": 2}})
+        >>> {agent: round(value, 3) for agent, value in solved.values(scenario).items()}
+        {'red_0': -0.25, 'blue_0': 0.25}
+    """
     return teams(measures, zero_sum=True)
 
 
 def teams(measures: Mapping[tuple[str, ...], Measure] | Mapping[str, Measure], *, zero_sum: bool = False) -> Scenario:
-    """The agents of each tuple share a measure. With `zero_sum`, the mean over teams is subtracted."""
+    """Pay the agents of each team one measure.
+
+    Args:
+        measures: for each tuple of agents, a measure's name or weights over names.
+        zero_sum: subtract the mean over teams, whatever their sizes.
+
+    Returns:
+        A scenario, for a game's `rewards` or for `Occupancy.values`. It raises a ModelError there unless it pays each
+        agent once.
+
+    Example:
+        >>> solved = fasp.occupancy("SyncSoccer", "random", horizon=1)
+        >>> scenario = fasp.teams({("red_0", "blue_0"): "red_possession"})
+        >>> {agent: round(value, 3) for agent, value in solved.values(scenario).items()}
+        {'red_0': 0.5, 'blue_0': 0.5}
+    """
     groups = tuple(((team,) if isinstance(team, str) else team, paid) for team, paid in measures.items())
     return Scenario(groups, zero_sum)
 

@@ -1,1 +1,1 @@
-"""Every form that a policy can take, and how each becomes behaviour in a seat."""
+"""One interface for every kind of policy, a file for each kind, and policy files."""

@@ -1,12 +1,21 @@
 """A multilayer perceptron in numpy, which lets a trained policy be saved and run without torch or pickle."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
-from fasp_envs.model.types import Array
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Keep, Policy
+from fasp_envs.policies.function import FunctionPolicy
+from fasp_envs.policies.observations import ObservationSpec
+from fasp_envs.policies.records import Record
+from fasp_envs.util.checks import check_choice, check_integer
+from fasp_envs.util.types import Array
 
+LARGEST_TABLE = 100_000  # past this many observations, a network is smaller than its table
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"Tanh": np.tanh, "ReLU": lambda x: np.maximum(x, 0)}
 
 
@@ -33,3 +42,48 @@ class Network:
             return np.asarray(np.eye(scores.shape[1])[scores.argmax(1)])
         weights = np.exp(scores - scores.max(1, keepdims=True))
         return np.asarray(weights / weights.sum(1, keepdims=True))
+
+
+@dataclass(eq=False)
+class NetworkPolicy(FunctionPolicy):
+    """A policy whose `compute` is a `Network`, or can become one."""
+
+    def as_network(self) -> Network:
+        return cast(Network, self.compute)
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        spec = self.spec
+        is_small = spec.has_finite_observations and max(spec.observation_counts) <= LARGEST_TABLE
+        if (is_small or self.obs_spec.mode != "features") and (table := self.tabulated()) is not self:
+            return table.to_record(keep)
+        network = self.as_network()
+        return {
+            "kind": "network",
+            "sees": spec.names(self.obs_spec.seats),
+            "head": self.head,
+            "masked": self.takes_masks,
+            "layers": [[keep(weights), keep(biases)] for weights, biases in network.layers],
+            "activation": network.activation,
+            "greedy": network.greedy,
+            "scaling": None if network.scaling is None else keep(network.scaling),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, spec: GameSpec, seats: tuple[int, ...]) -> Policy:
+        saved = record.fields
+        layers = tuple((record.arrays[weights], record.arrays[biases]) for weights, biases in saved["layers"])
+        observed, head = tuple(map(spec.seat, saved["sees"])), saved["head"]
+        obs_spec = ObservationSpec(spec, observed, pad_to=len(layers[0][0]))
+        heads = (math.prod(obs_spec.action_counts),) if obs_spec.is_flat else obs_spec.action_counts
+        width = obs_spec.width
+        for weights, biases in layers:
+            if weights.shape != (width, *biases.shape) or biases.ndim != 1:
+                raise ValueError("its network's layers do not fit together")
+            width = len(biases)
+        scaling = None if saved["scaling"] is None else record.array("scaling")
+        acting = observed if head is None and obs_spec.is_flat else (observed[check_integer("head", head, 0)],)
+        if width != sum(heads) or acting != seats or (scaling is not None and scaling.shape != (3, obs_spec.width)):
+            raise ValueError("its network does not fit its agents")
+        activation = check_choice("activation", saved["activation"], ACTIVATIONS)
+        network = Network(layers, activation, heads, bool(saved["greedy"]), scaling)
+        return cls(spec, seats, network, obs_spec, bool(saved["masked"]), head)

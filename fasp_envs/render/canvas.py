@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 RED, BLUE, INK, PAPER, MUTED, GOLD = "#e5484d", "#2f7de1", "#1f2933", "#f7f5f0", "#c9c4b8", "#f5b83d"
 OVERSAMPLING = 3
 
-Point = tuple[float, float]
+Position = tuple[float, float]
 Box = tuple[float, float, float, float]
 
 
@@ -33,16 +33,16 @@ class Canvas:
     def box(self, box: Box, fill: Any = None, outline: Any = None, width: float = 0.03, radius: float = 0) -> None:
         self.pen.rounded_rectangle(self._scaled(*box), radius * self.scale, fill, outline, self._stroke(width))
 
-    def disc(self, centre: Point, radius: float, fill: Any = None, outline: Any = None, width: float = 0.03) -> None:
+    def disc(self, centre: Position, radius: float, fill: Any = None, outline: Any = None, width: float = 0.03) -> None:
         x, y = centre
         self.pen.ellipse(
             self._scaled(x - radius, y - radius, x + radius, y + radius), fill, outline, self._stroke(width)
         )
 
-    def line(self, start: Point, end: Point, colour: Any, width: float = 0.03) -> None:
+    def line(self, start: Position, end: Position, colour: Any, width: float = 0.03) -> None:
         self.pen.line(self._scaled(*start, *end), colour, self._stroke(width))
 
-    def text(self, centre: Point, text: str, size: float, colour: Any = INK) -> None:
+    def text(self, centre: Position, text: str, size: float, colour: Any = INK) -> None:
         font = _font(max(1, round(size * self.scale)))
         self.pen.multiline_text(self._scaled(*centre), text, colour, font, anchor="mm", align="center")
 
@@ -63,5 +63,5 @@ def token(colour: str, label: str, pixels: int, is_faint: bool = False) -> Image
     return canvas.finish()
 
 
-def stamp(image: Image.Image, sprite: Image.Image, centre: Point) -> None:
+def stamp(image: Image.Image, sprite: Image.Image, centre: Position) -> None:
     image.paste(sprite, (round(centre[0] - sprite.width / 2), round(centre[1] - sprite.height / 2)), sprite)

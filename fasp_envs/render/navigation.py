@@ -3,14 +3,16 @@
 import numpy as np
 from PIL import Image
 
-from fasp_envs.games.navigation import GOAL_SIZE, NavigationRoom
-from fasp_envs.model.types import Label
+from fasp_envs.games.navigation.rooms import NavigationRoom
+from fasp_envs.games.navigation.rules import GOAL_SIZE
+from fasp_envs.model.spec import GameSpec, own_spec
 from fasp_envs.render.canvas import BLUE, INK, RED, Canvas, stamp, token
+from fasp_envs.util.types import Label
 
 UNIT, MARGIN, TEXT_CELLS = 360, 0.07, 20
 
 
-def _room(game: NavigationRoom) -> Image.Image:
+def _room(spec: GameSpec) -> Image.Image:
     canvas = Canvas(1 + 2 * MARGIN, 1 + 2 * MARGIN, UNIT, INK)
 
     def fill(left: float, bottom: float, right: float, top: float, colour: str) -> None:
@@ -19,13 +21,13 @@ def _room(game: NavigationRoom) -> Image.Image:
     fill(0, 0, 1, 1, "#f7f5f0")
     fill(1 - GOAL_SIZE, 1 - GOAL_SIZE, 1, 1, RED + "70")
     fill(0, 1 - GOAL_SIZE, GOAL_SIZE, 1, BLUE + "70")
-    for wall in game.wall_array.clip(0, 1):
+    for wall in spec.game.wall_array.clip(0, 1):
         fill(*wall, colour="#52606d")  # type: ignore[misc]
     return canvas.finish()
 
 
 def picture(game: NavigationRoom, state: Label) -> Image.Image:
-    image = game.derived(_room).copy()
+    image = own_spec(game).derived(_room).copy()
     for seat, (x, y) in enumerate(state):
         stamp(
             image,

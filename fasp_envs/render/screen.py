@@ -12,11 +12,12 @@ from fasp_envs.games.coordination import Boutilier, RepeatedGame
 from fasp_envs.games.corridor import ShortCorridor
 from fasp_envs.games.crossing import Crossing
 from fasp_envs.games.kuhn import KuhnPoker
-from fasp_envs.games.navigation import NavigationRoom
+from fasp_envs.games.navigation.rooms import NavigationRoom
 from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.game import Game
-from fasp_envs.model.types import Label
+from fasp_envs.model.spec import own_spec
 from fasp_envs.render import navigation, small, soccer
+from fasp_envs.util.types import Label
 
 PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
     Soccer: soccer.picture,
@@ -31,7 +32,7 @@ PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
 TEXTS: dict[type, Callable[[Any, Label], str]] = {
     Soccer: soccer.text,
     NavigationRoom: navigation.text,
-    Game: lambda game, state: f"{game.name}: {state!r}",
+    Game: lambda game, state: f"{own_spec(game).name}: {state!r}",
 }
 
 
@@ -82,7 +83,7 @@ class Screen:
         try:
             if self.window is None:
                 self.window = tkinter.Label(tkinter.Tk(), borderwidth=0)
-                self.window.master.title(self.game.name)
+                self.window.master.title(own_spec(self.game).name)
                 self.window.pack()
             self.window.photo = ImageTk.PhotoImage(picture(self.game, state), master=self.window)
             self.window.configure(image=self.window.photo)

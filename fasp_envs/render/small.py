@@ -6,8 +6,9 @@ from typing import Any
 from PIL import Image
 
 from fasp_envs.model.game import Game
-from fasp_envs.model.types import Label
+from fasp_envs.model.spec import own_spec
 from fasp_envs.render.canvas import BLUE, GOLD, INK, MUTED, RED, Canvas
+from fasp_envs.util.types import Label
 
 UNIT = 80
 
@@ -20,7 +21,7 @@ def _player(canvas: Canvas, centre: tuple[float, float], seat: int) -> None:
 def card(game: Game, state: Label) -> Image.Image:
     canvas = Canvas(5, 3, UNIT)
     canvas.box((0, 0, 5, 0.6), INK)
-    canvas.text((2.5, 0.3), textwrap.shorten(game.name, 34), 0.26, "white")
+    canvas.text((2.5, 0.3), textwrap.shorten(own_spec(game).name, 34), 0.26, "white")
     canvas.text((2.5, 1.8), textwrap.fill(repr(state), 30, max_lines=6), 0.28)
     return canvas.finish()
 

@@ -6,8 +6,9 @@ from functools import cache
 from PIL import Image
 
 from fasp_envs.games.soccer.base import Soccer
-from fasp_envs.model.types import Label
+from fasp_envs.model.spec import GameSpec, own_spec
 from fasp_envs.render.canvas import BLUE, INK, RED, Canvas, stamp, token
+from fasp_envs.util.types import Label
 
 GRASS, CHALK, SURROUND = ("#3f9b57", "#48a661"), "#ffffffd0", "#2b6e3f"
 SIDE_MARGIN, TOP_MARGIN = 0.9, 0.35
@@ -17,7 +18,8 @@ def _unit(game: Soccer) -> int:
     return max(2, min(80, 960 // (max(game.cols, game.rows) + 2)))
 
 
-def _field(game: Soccer) -> Image.Image:
+def _field(spec: GameSpec) -> Image.Image:
+    game = spec.game
     rows, cols, left, top = game.rows, game.cols, SIDE_MARGIN, TOP_MARGIN
     canvas = Canvas(cols + 2 * left, rows + 2 * top, _unit(game), SURROUND)
     for col in range(cols):
@@ -64,7 +66,7 @@ def _banner(text: str, colour: str, width: int) -> Image.Image:
 
 def picture(game: Soccer, state: Label) -> Image.Image:
     """In a turn-taking game, faint rings show the stale position that the players see."""
-    image, unit, position = game.derived(_field).copy(), _unit(game), game.position(state)
+    image, unit, position = own_spec(game).derived(_field).copy(), _unit(game), game.position(state)
 
     def centre(row: float, col: float) -> tuple[float, float]:
         return (SIDE_MARGIN + col + 0.5) * unit, (TOP_MARGIN + row + 0.5) * unit

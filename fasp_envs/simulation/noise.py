@@ -1,18 +1,18 @@
-"""Sampling random measures. scipy cannot run in a kernel, so this applies `ppf` to each copy's own stream."""
+"""Sampling random measures. scipy cannot run in a kernel, so this applies `ppf` to each environment's own stream."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.game import Game
-from fasp_envs.model.maps import RandomNumber
-from fasp_envs.model.types import Array
-from fasp_envs.simulation.actors import Stage
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Draw
+from fasp_envs.stochastic.maps import RandomNumber
+from fasp_envs.util.types import Array
 
 
 class Noise(NamedTuple):
-    """One measure's law in each outcome, as a standard law with a shift and a scale, so one call samples many."""
+    """One measure under each reward id, as a standard distribution with a shift and a scale."""
 
     kinds: Array  # an index into `standards`, or -1 where the measure is certain
     shifts: Array
@@ -20,26 +20,26 @@ class Noise(NamedTuple):
     standards: dict[RandomNumber, int]
 
 
-def _noise_by_measure(game: Game) -> dict[int, Noise]:
-    tables = game.tables()
+def _noise_by_measure(spec: GameSpec) -> dict[int, Noise]:
+    tables = spec.tables()
     found: dict[int, Noise] = {}
-    for (outcome, column), law in sorted(tables.noise.items()):
+    for (reward_id, column), distribution in sorted(tables.noise.items()):
         if column not in found:
             size = len(tables.measures)
             found[column] = Noise(np.full(size, -1), np.zeros(size), np.zeros(size), {})
         kinds, shifts, scales, standards = found[column]
-        kinds[outcome] = standards.setdefault(replace(law, shift=0.0, scale=1.0), len(standards))
-        shifts[outcome], scales[outcome] = law.shift, law.scale
+        kinds[reward_id] = standards.setdefault(replace(distribution, shift=0.0, scale=1.0), len(standards))
+        shifts[reward_id], scales[reward_id] = distribution.shift, distribution.scale
     return found
 
 
-def surprises(stage: Stage, copies: Array, outcomes: Array, means: Array) -> Array:
-    """(copies, measures): how far each measure falls from its mean."""
-    surprise = np.zeros_like(means)
-    for column, (kinds, shifts, scales, standards) in stage.game.derived(_noise_by_measure).items():
-        kind, laws = kinds[outcomes], list(standards)
+def measure_noise(spec: GameSpec, reward_ids: Array, means: Array, envs: Array, draw: Draw) -> Array:
+    """(n, measures): how far each measure falls from its mean, for (n,) transitions in the listed environments."""
+    noise = np.zeros_like(means)
+    for column, (kinds, shifts, scales, standards) in spec.derived(_noise_by_measure).items():
+        kind, distributions = kinds[reward_ids], list(standards)
         for number in np.unique(kind[kind >= 0]):
             own = np.flatnonzero(kind == number)
-            drawn = laws[number].ppf(stage.fractions(copies[own]))
-            surprise[own, column] = shifts[outcomes[own]] + scales[outcomes[own]] * drawn - means[own, column]
-    return surprise
+            drawn = distributions[number].ppf(draw(envs[own]))
+            noise[own, column] = shifts[reward_ids[own]] + scales[reward_ids[own]] * drawn - means[own, column]
+    return noise

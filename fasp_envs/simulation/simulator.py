@@ -1,4 +1,4 @@
-"""Many copies of one game, with some seats played by the caller and the rest by policies."""
+"""A batch of environments of one game, with some seats played by the caller and the rest by policies."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,97 +6,103 @@ from typing import Any, cast
 
 import numpy as np
 
-from fasp_envs.model.compiled import specialise
-from fasp_envs.model.dice import streams
-from fasp_envs.model.game import Game
-from fasp_envs.model.limits import limits
-from fasp_envs.model.options import whole
-from fasp_envs.model.rows import Rows
-from fasp_envs.model.types import Array, Label
-from fasp_envs.policies.behaviours import Part, Table
-from fasp_envs.policies.lens import Lens, Sight
-from fasp_envs.simulation import driver, workers
-from fasp_envs.simulation.actors import Actor, make_actor, quickest
-from fasp_envs.simulation.alias import UrnBuilder
-from fasp_envs.simulation.driver import (
-    ENDED,
+from fasp_envs.jit import threads
+from fasp_envs.jit.decorators import specialise
+from fasp_envs.jit.streams import draw_uniforms, streams
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Policy
+from fasp_envs.policies.observations import ObservationBatch
+from fasp_envs.simulation.actors import Actor, tabulated_if_small
+from fasp_envs.simulation.episodes import (
+    ELAPSED,
+    EPISODE,
+    MOVER,
     OPENING,
     PLACE,
     RESTART,
     RESUME,
     SHOW,
-    SKIP,
     STEP,
-    Copies,
-    Output,
+    TRUNCATED,
+    commands_for,
+    has_ended,
+    is_opening,
 )
-from fasp_envs.simulation.noise import surprises
-from fasp_envs.simulation.table_rules import feature_table, rules_of
+from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
+from fasp_envs.simulation.noise import measure_noise
+from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED, BatchState, Output, Setup
+from fasp_envs.simulation.table_rules import own_vectors, rules_of
+from fasp_envs.util.checks import check_integer
+from fasp_envs.util.limits import limits
+from fasp_envs.util.types import Array, Label
 
 NO_LIMIT = 2**62
 
 
-def _lacks_nature(game: Game) -> bool:
-    turns = game.tables().turns
-    return turns is None or not turns[:, -1].any()
-
-
 class Simulator:
-    """Steps `count` copies. After each call, `out` holds features, rewards and flags for the `players`.
+    """Steps `count` environments. After each call, `out` holds features, rewards and flags for the players.
 
-    A step runs until a player must move again. With `single_turns` it is exactly one turn, even nature's.
+    Args:
+        spec: the game.
+        count: how many environments.
+        players: the seats whose actions the caller gives. A step runs until one of them must move again.
+        others: policies for the remaining seats.
+        max_cycles: rounds until truncation, or None for no limit.
+        features: whether to write the players' features.
+        details: whether to keep each step's `measures` and the actions `played`.
+        single_turns: make a step exactly one turn, even nature's.
     """
 
     def __init__(
         self,
-        game: Game,
+        spec: GameSpec,
         count: int,
         players: Sequence[int],
-        others: Sequence[Part] = (),
+        others: Sequence[Policy] = (),
         *,
         max_cycles: int | None = None,
         features: bool = True,
         details: bool = False,
         single_turns: bool = False,
     ) -> None:
-        self.game, self.players, self.single_turns = game, tuple(players), single_turns
-        self.count = whole("the number of environments", count, 1)
-        agents, rules = len(game.agents), rules_of(game)
+        self.spec, self.players, self.single_turns = spec, tuple(players), single_turns
+        self.count = check_integer("the number of environments", count, 1)
+        agents, rules = len(spec.agents), rules_of(spec)
         limits.check("entries", self.count * agents, "the batch has {} agents")
-        self.width = max(game.feature_widths) if features else 0
-        self.is_noisy = not game.rules and bool(game.tables().noise)
+        self.width = max(spec.feature_widths) if features else 0
+        self.is_noisy = not spec.compiled_rules and bool(spec.tables().noise)
         self.keeps_details = details or self.is_noisy
-        self.copies = Copies(
-            np.zeros((count, len(rules.bounds)), rules.bounds.dtype),
-            streams(None, count),
-            np.zeros(count, driver.BOOK),
-            np.zeros((count, agents), np.int32),
-            np.zeros((count, agents)),
-            np.zeros((3, count), np.uint32),
+        self.batch = BatchState(
+            states=np.zeros((count, len(rules.bounds)), rules.bounds.dtype),
+            rng=streams(None, count),
+            episodes=np.zeros(count, EPISODE),
+            observations=np.zeros((count, agents), np.int32),
+            pending_rewards=np.zeros((count, agents)),
+            queues=np.zeros((3, count), np.uint32),
         )
+        self.observation_indices = self.batch.observations
         self.actions = self.last_actions = np.zeros((count, agents), np.int64)
-        self.measures = np.zeros((count, len(game.measure_names) * self.keeps_details))
-        self.played = np.full((count, agents * self.keeps_details), -1)
-        self.out = self.blank_output()
+        self.measures = np.zeros((count, len(spec.measure_names) if self.keeps_details else 0))
+        self.played = np.full((count, agents if self.keeps_details else 0), -1)
+        self.out = self._blank_output(len(self.players), self.width)
         self.started = False
         self._max_cycles = max_cycles
         self.set_others(others)
 
     # Set-up
 
-    def set_others(self, others: Sequence[Part]) -> None:
-        seated = [Part(part.seats, quickest(part.behaviour, self.game)) for part in others]
-        self.pilots = {
-            seats[0]: table.probabilities for seats, table in seated if isinstance(table, Table) and len(seats) == 1
-        }
-        self.actors: list[Actor] = [
-            make_actor(behaviour, Lens(self.game, seats), self.count)
-            for seats, behaviour in seated
-            if seats[0] not in self.pilots
-        ]
+    def set_others(self, others: Sequence[Policy]) -> None:
+        """The kernel samples one agent's table by itself. Any other policy becomes an actor."""
+        opponent_tables, actors = {}, []
+        for policy in map(tabulated_if_small, others):
+            if len(policy.seats) == 1 and (table := policy.as_table()) is not None:
+                opponent_tables[policy.seats[0]] = table
+            else:
+                actors.append(Actor(policy, self.count))
+        self.opponent_tables, self.actors = opponent_tables, actors
         self.max_cycles = self._max_cycles
-        for actor in self.actors if self.started else ():
-            actor.restart(self, np.arange(self.count))
+        if self.started:
+            self.restart_actors(np.arange(self.count))
 
     @property
     def max_cycles(self) -> int | None:
@@ -104,213 +110,238 @@ class Simulator:
 
     @max_cycles.setter
     def max_cycles(self, cycles: int | None) -> None:
-        self._max_cycles = None if cycles is None else whole("max_cycles", cycles, 1, 2**31 // len(self.game.agents))
+        most = 2**31 // len(self.spec.agents)
+        self._max_cycles = None if cycles is None else check_integer("max_cycles", cycles, 1, most)
         self._bind()
 
-    def blank_output(self, seats: int | None = None, width: int | None = None) -> Output:
-        shape = (self.count, len(self.players) if seats is None else seats)
-        features = np.empty((*shape, self.width if width is None else width), np.float32)
-        return Output(features, np.empty(shape), np.empty(self.count, bool), np.empty(self.count, bool))
+    def _blank_output(self, seats: int, width: int) -> Output:
+        count = self.count
+        features = np.empty((count, seats, width), np.float32)
+        return Output(features, np.empty((count, seats)), np.empty(count, bool), np.empty(count, bool))
 
     def renew_output(self) -> Output:
         """Write to new arrays from now on, so that the last ones can be given away."""
         del self.out  # first, so that memory which is still in the cache is used again
-        self.out = out = self.blank_output()
+        self.out = out = self._blank_output(len(self.players), self.width)
         return out
 
     def _bind(self) -> None:
-        game, rules, agents = self.game, rules_of(self.game), len(self.game.agents)
-        seats = np.zeros((2, agents + 1), np.int64)
-        seats[driver.PILOT_ROW, :agents] = driver.NO_PILOT
-        features = np.zeros((0, 0, 0), np.float32)
-        if self.width and not rules.describes:
-            features = game.derived(feature_table)
-        pilots = UrnBuilder()
-        for seat, table in self.pilots.items():
-            seats[driver.PILOT_ROW :, seat] = pilots.add(Rows.from_dense(table)), len(table) > 1
-        pauses = game.turn_taking and (self.keeps_details or self.single_turns)
-        shown = np.array(self.players, np.uint64)
-        self._setup = driver.Setup(
-            np.array(game.payoffs, order="C"),
-            features.ravel(),
-            seats,
-            features.shape[1],
-            pilots.finish(),
-            shown,
-            bool(self.pilots),
-            pauses,
-        )
-        self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if game.turn_taking else 1)
-        self._orders = {order: np.full(self.count, order, np.uint8) for order in (SHOW, STEP, PLACE, RESTART)}
-        self._constants = [rules.constants() for _ in range(workers.thread_count(self.count * agents))]
-        fixed = agents if agents <= 2 and not game.rules else 0
-        shows_all = bool(fixed) and self.players == tuple(range(agents))
-        runs_on = game.turn_taking and not (shows_all and game.derived(_lacks_nature))
-        kernel = driver.driver(rules.verbs, game.turn_taking, runs_on, fixed, shows_all)
-        arguments = (self._constants[0], self._setup, self.copies, self._orders[STEP], self.actions, self.out)
-        self._kernel = specialise(kernel, *arguments, 0, 0, 0)
-        self._is_plain = not (self.actors or self.keeps_details)
+        """Choose the kernel, and make its arguments. None of this is pickled."""
+        spec, rules, agents = self.spec, rules_of(self.spec), len(self.spec.agents)
+        pauses = spec.turn_taking and (self.keeps_details or self.single_turns)
+        self._setup = make_setup(spec, self.players, self.opponent_tables, self.width > 0, pauses)
+        self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
+        self._to_all = {command: np.full(self.count, command, np.uint8) for command in (SHOW, STEP, PLACE, RESTART)}
+        self._constants = [rules.constants() for _ in range(threads.thread_count(self.count * agents))]
+        arguments = (self._constants[0], self._setup, self.batch, self._to_all[STEP], self.actions, self.out)
+        self._kernel = specialise(choose_kernel(spec, self.players), *arguments, 0, 0, 0)
+        self._is_kernel_only = not (self.actors or self.keeps_details)
         self._is_waited_for = np.isin(np.arange(agents + 1), self.players) | self.single_turns
-        # For one copy whose outputs are read at once: the whole step as a single call.
+        # For one environment whose outputs are read at once: the whole step as a single call.
         self.step_in_place: Callable[[], int] = self._step_in_place
-        if self._is_plain and self.count == 1 and not game.turn_taking:
+        if self._is_kernel_only and self.count == 1 and not spec.turn_taking:
             self.step_in_place = partial(self._kernel, *arguments, 0, 1, self._limit)
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_setup", "_orders", "_constants", "_kernel", "step_in_place")
+        bound = ("_setup", "_to_all", "_constants", "_kernel", "step_in_place")
         return {name: value for name, value in vars(self).items() if name not in bound}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._bind()
 
-    # Play
+    # What adapters call
 
     def seed(self, seed: int | Sequence[int | None] | None, where: Array | None = None) -> None:
-        """One seed for the batch, or one for each copy. None leaves a stream as it is."""
+        """One seed for the batch, or one for each environment. None leaves a stream as it is."""
         if seed is None:
             return
-        dice = self.copies.dice
+        rng = self.batch.rng
         if isinstance(seed, list | tuple):
             if len(seed) != self.count:
                 raise ValueError(f"give one seed, or one for each of the {self.count} copies, not {len(seed)}")
-            fresh = np.array([old if own is None else streams(own, 1)[0] for own, old in zip(seed, dice)])
+            fresh = np.array([old if own is None else streams(own, 1)[0] for own, old in zip(seed, rng)])
         else:
             fresh = streams(cast(int, seed), self.count)
-        np.copyto(dice, fresh, where=True if where is None else where[:, None])
+        np.copyto(rng, fresh, where=True if where is None else where[:, None])
 
-    def reset(self, where: Array | None = None, rest: int = SHOW) -> None:
-        """Start new episodes in some copies, or in all. `rest` is the order for the others."""
-        orders = (
-            self._orders[RESTART] if where is None else where.view(np.uint8) * np.uint8(RESTART - rest) + np.uint8(rest)
-        )
-        self.play(orders, self.actions)
+    def share_streams(self, count: int) -> None:
+        """Give environments that are `count` apart the same fixed stream: common random numbers."""
+        self.batch.rng[:] = np.resize(streams(0, count), self.batch.rng.shape)
+
+    def reset(self, where: Array | None = None) -> None:
+        """Begin new episodes where the (environments,) flags say, or everywhere."""
+        self.play(self._to_all[RESTART] if where is None else commands_for(where, RESTART, SHOW), self.actions)
         self.started = True
 
     def step(self, actions: Array, restart: Array | None = None) -> int:
-        """Step with checked (copies, agents) actions, or restart in place of that. Returns how many ended."""
+        """Step with checked (environments, agents) actions, or `restart` in place of that. Returns how many ended."""
         self.last_actions = actions
-        if restart is None:
-            return self.play(self._orders[STEP], actions)
-        return self.play(restart.view(np.uint8) * np.uint8(RESTART - STEP) + np.uint8(STEP), actions)
+        return self.play(self._to_all[STEP] if restart is None else commands_for(restart, RESTART, STEP), actions)
+
+    def restart_ended(self) -> Array:
+        """Begin again where `out` shows an end, and return those flags. The step's own output is left as it was."""
+        features, rewards, terminated, truncated = self.out
+        self.out = Output(features.copy(), np.empty_like(rewards), np.zeros_like(terminated), np.zeros_like(truncated))
+        self.play(commands_for(ended := terminated | truncated, RESTART), self.actions)
+        return ended
+
+    def truncate(self, where: Array) -> None:
+        """End some episodes by a time limit of the caller's own."""
+        self.batch.episodes["status"][where] |= TRUNCATED
+        self.out.truncated[where] = True
+
+    def movers(self) -> Array:
+        """(environments,) whose turn it is."""
+        return np.asarray(self.batch.episodes["mover"], np.int64)
+
+    def first_mover(self) -> int:
+        """That of the first environment, without making an array."""
+        return self.batch.episodes.item(0)[MOVER]  # type: ignore[no-any-return]
+
+    def elapsed(self) -> Array:
+        """(environments,) the turns that the last step took."""
+        episodes = self.batch.episodes
+        return np.asarray(episodes["elapsed"].astype(np.int64) * ~is_opening(episodes))
+
+    def first_elapsed(self) -> int:
+        """That of the first environment, after a step."""
+        return self.batch.episodes.item(0)[ELAPSED]  # type: ignore[no-any-return]
+
+    def details(self) -> dict[str, Array]:
+        """The last step's (environments, measures) sums, and its (environments, agents) actions or -1."""
+        measures, actions = self.measures.copy(), self.played.copy()
+        if self.spec.turn_taking:
+            opening = is_opening(self.batch.episodes)
+            measures[opening], actions[opening] = 0, -1
+        return {"measures": measures, "actions": actions}
+
+    def observe(self, seats: tuple[int, ...]) -> ObservationBatch:
+        """What is observed now in every environment, with these seats' features if no table lists them."""
+        if not seats or not rules_of(self.spec).encodes:
+            return ObservationBatch(self.observation_indices)
+        out = self._blank_output(len(seats), max(self.spec.feature_widths))
+        self._run(self._to_all[SHOW], self.actions, self._setup._replace(shown=np.array(seats, np.uint64)), out)
+        return ObservationBatch(self.observation_indices, out.features, seats)
+
+    def label(self, env: int = 0) -> Label:
+        """An environment's state as an ordinary value."""
+        return rules_of(self.spec).label(self.batch.states[env])
+
+    # Carrying out commands
 
     def place(self, vectors: Array) -> None:
         """Begin episodes in states that `rules.vector` gave."""
-        self.copies.states[:] = vectors
-        self.play(self._orders[PLACE], self.actions)
-
-    def catch_up(self) -> None:
-        """A state from another view may have someone else to move. Play on, and owe the first step for it."""
-        books = self.copies.books
-        behind = (books["status"] & ENDED == 0) & ~self._is_waited_for[books["mover"]]
-        if self.game.turn_taking and behind.any():
-            settled = behind & (books["status"] & OPENING == 0)
-            self.copies.owed[settled], self.measures[settled], books["elapsed"][settled] = 0, 0, 0
-            books["status"][behind] = OPENING
-            carry_on = self._run if self._is_plain else self._play_others
-            carry_on(behind.view(np.uint8) * np.uint8(RESUME), self.actions)
-
-    def _step_in_place(self) -> int:
-        return self.play(self._orders[STEP], self.actions)
+        self.batch.states[:] = vectors
+        self.play(self._to_all[PLACE], self.actions)
 
     def show(self) -> int:
-        return self._run(self._orders[SHOW], self.actions)
+        return self._run(self._to_all[SHOW], self.actions)
 
-    def play(self, orders: Array, actions: Array) -> int:
-        if self._is_plain:
-            return self._run(orders, actions)
-        books, fresh = self.copies.books, np.flatnonzero(orders >= PLACE)
-        for actor in self.actors if len(fresh) else ():
-            actor.restart(self, fresh)
-        stepping = orders == STEP
-        moving = np.flatnonzero(stepping & (books["status"] & ENDED == 0) if self.game.turn_taking else stepping)
-        self._choose(moving, actions)
+    def catch_up(self) -> None:
+        """A state from another view may have someone else to move. Play on, and hold that back for the next step."""
+        episodes = self.batch.episodes
+        behind = ~has_ended(episodes) & ~self._is_waited_for[episodes["mover"]]
+        if self.spec.turn_taking and behind.any():
+            reported = behind & ~is_opening(episodes)
+            self.batch.pending_rewards[reported] = self.measures[reported] = episodes["elapsed"][reported] = 0
+            episodes["status"][behind] = OPENING
+            carry_on = self._run if self._is_kernel_only else self._play_others
+            carry_on(commands_for(behind, RESUME), self.actions)
+
+    def restart_actors(self, envs: Array) -> None:
+        for actor in self.actors:
+            actor.restart(envs, self.uniforms)
+
+    def uniforms(self, envs: Array) -> Array:
+        """A uniform number from each listed environment's own stream."""
+        drawn = np.empty(len(envs))
+        draw_uniforms(self.batch.rng, envs, drawn)
+        return drawn
+
+    def _step_in_place(self) -> int:
+        return self.play(self._to_all[STEP], self.actions)
+
+    def play(self, commands: Array, actions: Array) -> int:
+        """Carry out (environments,) commands. Returns how many episodes ended."""
+        if self._is_kernel_only:
+            return self._run(commands, actions)
+        episodes, turn_taking = self.batch.episodes, self.spec.turn_taking
+        beginning, stepping = commands >= PLACE, commands == STEP
+        if len(fresh := beginning.nonzero()[0]):
+            self.restart_actors(fresh)
+        moving = (stepping & ~has_ended(episodes) if turn_taking else stepping).nonzero()[0]
+        self._ask_actors(moving, actions)
         if self.keeps_details:
-            cleared = (orders >= PLACE) | (stepping & (books["status"] & OPENING * self.game.turn_taking == 0))
+            cleared = beginning | (stepping & ~is_opening(episodes) if turn_taking else stepping)
             self.measures[cleared], self.played[cleared] = 0, -1
-        ended = self._turn(orders, actions, moving)
-        return ended + self._play_others(orders, actions) if self.game.turn_taking else ended
+        ended = self._take_turn(commands, actions, moving)
+        return ended + self._play_others(commands, actions) if turn_taking else ended
 
-    def _play_others(self, orders: Array, actions: Array) -> int:
-        """Take turns until each copy has ended or waits for a player."""
-        books, ended = self.copies.books, 0
-        for _ in range(driver.MOST_TURNS // 10):
-            pending = (orders > SHOW) & (books["status"] & ENDED == 0) & ~self._is_waited_for[books["mover"]]
-            if not len(moving := np.flatnonzero(pending)):
+    def _play_others(self, commands: Array, actions: Array) -> int:
+        """Take turns until each environment has ended or waits for a player."""
+        episodes, ended = self.batch.episodes, 0
+        for _ in range(MOST_TURNS // 10):
+            pending = (commands > SHOW) & ~(has_ended(episodes) | self._is_waited_for[episodes["mover"]])
+            if not len(moving := pending.nonzero()[0]):
                 return ended
-            self._choose(moving, actions)
-            ended += self._turn(pending.view(np.uint8) * np.uint8(RESUME), actions, moving)
+            self._ask_actors(moving, actions)
+            ended += self._take_turn(commands_for(pending, RESUME), actions, moving)
         raise self._stalled()
 
-    def _choose(self, moving: Array, actions: Array) -> None:
+    def _ask_actors(self, moving: Array, actions: Array) -> None:
         for actor in self.actors:
-            own = moving
-            if self.game.turn_taking:
-                own = moving[(self.copies.books["mover"][moving, None] == actor.lens.seats).any(1)]
-            if len(own):
-                actions[own[:, None], actor.lens.seats] = actor.act(self, own)
+            policy, envs = actor.policy, moving
+            if self.spec.turn_taking:
+                envs = moving[(self.batch.episodes["mover"][moving, None] == policy.seats).any(1)]
+            if len(envs):
+                batch = self.observe(policy.observed_seats)
+                if policy.sees_state:
+                    batch = batch._replace(states=own_vectors(self.spec, self.batch.states))
+                actions[envs[:, None], policy.seats] = actor.act(batch.select(envs), self.uniforms)
 
-    def _turn(self, orders: Array, actions: Array, moving: Array) -> int:
-        movers = self.copies.books["mover"][moving]
-        ended = self._run(orders, actions)
-        if not self.game.turn_taking and len(moving):
+    def _take_turn(self, commands: Array, actions: Array, moving: Array) -> int:
+        movers = self.batch.episodes["mover"][moving]
+        ended = self._run(commands, actions)
+        if not self.spec.turn_taking:
             for actor in self.actors:
-                actor.watch(moving, actions)
+                for leaf in actor.leaves:
+                    leaf.observe_actions(actions)
         if self.keeps_details:
             self._record(moving, movers, actions)
         return ended
 
     def _record(self, moving: Array, movers: Array, actions: Array) -> None:
+        spec, batch = self.spec, self.batch
         rows: Any = slice(None) if len(moving) == self.count else moving
-        outcomes = self.copies.books["outcome"][rows]
-        measures = rules_of(self.game).measures.take(outcomes, axis=0)
-        if self.game.turn_taking:
-            self.played[rows] = np.where(
-                movers[:, None] == np.arange(actions.shape[1]), actions[rows], self.played[rows]
-            )
+        reward_ids = batch.episodes["reward_id"][rows]
+        measures = rules_of(spec).measures.take(reward_ids, axis=0)
+        if spec.turn_taking:
+            has_moved = movers[:, None] == np.arange(actions.shape[1])
+            self.played[rows] = np.where(has_moved, actions[rows], self.played[rows])
         else:
             self.played[rows] = actions[rows]
         if self.is_noisy:
-            surprise = surprises(self, moving, outcomes, measures)
-            measures += surprise
-            bonus = surprise @ self.game.reward_weights.T
-            self.copies.owed[rows] += bonus * self.game.turn_taking
-            self.out.rewards[rows] += bonus[:, self.players] * (self.copies.books["status"][rows, None] & OPENING == 0)
+            noise = measure_noise(spec, reward_ids, measures, moving, self.uniforms)
+            measures += noise
+            reward_noise = noise @ spec.reward_weights.T
+            if spec.turn_taking:
+                batch.pending_rewards[rows] += reward_noise
+            self.out.rewards[rows] += reward_noise[:, self.players] * ~is_opening(batch.episodes)[rows, None]
         self.measures[rows] += measures
 
-    def _run(self, orders: Array, actions: Array, setup: driver.Setup | None = None, out: Output | None = None) -> int:
-        shared = (setup or self._setup, self.copies, orders, actions, out or self.out)
+    def _run(self, commands: Array, actions: Array, setup: Setup | None = None, out: Output | None = None) -> int:
+        shared = (setup or self._setup, self.batch, commands, actions, out or self.out)
         if len(self._constants) == 1:
             ended: int = self._kernel(self._constants[0], *shared, 0, self.count, self._limit)
         else:
             edges = [self.count * part // len(self._constants) for part in range(len(self._constants) + 1)]
             jobs = zip(self._constants, edges, edges[1:])
-            counts = workers.run_all([partial(self._kernel, own, *shared, *span, self._limit) for own, *span in jobs])
-            ended = driver.STALLED if driver.STALLED in counts else sum(counts)
-        if ended == driver.STALLED:
+            counts = threads.run_all([partial(self._kernel, own, *shared, *span, self._limit) for own, *span in jobs])
+            ended = STALLED if STALLED in counts else sum(counts)
+        if ended == STALLED:
             raise self._stalled()
         return ended
 
     def _stalled(self) -> RuntimeError:
-        return RuntimeError(f"in {self.game.name}, the turn never comes back to a player and the game never ends")
-
-    # What actors and views read
-
-    def fractions(self, copies: Array) -> Array:
-        """A uniform number from each listed copy's own stream."""
-        drawn = np.empty(len(copies))
-        driver.draw_fractions(self.copies.dice, copies, drawn)
-        return drawn
-
-    def sight(self, seats: tuple[int, ...], copies: Array | None = None) -> Sight:
-        rows: Any = slice(None) if copies is None or len(copies) == self.count else copies
-        if not rules_of(self.game).describes:
-            return Sight(self.copies.seen[rows])
-        out = self.blank_output(len(seats), max(self.game.feature_widths))
-        orders = np.full(self.count, SKIP, np.uint8)
-        orders[rows] = SHOW
-        self._run(orders, self.actions, self._setup._replace(shown=np.array(seats, np.uint64)), out)
-        return Sight(self.copies.seen[rows], out.features[rows], seats)
-
-    def label(self, copy: int = 0) -> Label:
-        return rules_of(self.game).label(self.copies.states[copy])
+        return RuntimeError(f"in {self.spec.name}, the turn never comes back to a player and the game never ends")

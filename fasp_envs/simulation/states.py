@@ -7,28 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from fasp_envs.model.game import Game
-from fasp_envs.model.types import Array, Label
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.simulation.actors import ActorMemory
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.table_rules import rules_of
+from fasp_envs.util.types import Array, Label
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Everything about an episode in progress but its dice. `labels` gives each copy's state as a value."""
+    """Everything about an episode in progress but its random stream."""
 
-    game: Game
+    spec: GameSpec = field(repr=False)
     arrays: Mapping[str, Array] = field(repr=False)
-    memories: tuple[Any, ...] = field(repr=False)  # of the policies in the other seats
+    memories: tuple[ActorMemory, ...] = field(repr=False)  # of the policies in the other seats
     view: Mapping[str, Any] = field(repr=False)  # what the adapter itself must remember
 
     @property
     def labels(self) -> list[Label]:
-        return [rules_of(self.game).label(vector) for vector in self.arrays["states"]]
+        """Each environment's state as an ordinary value."""
+        return [rules_of(self.spec).label(vector) for vector in self.arrays["states"]]
 
 
 def _arrays(simulator: Simulator) -> dict[str, Array]:
-    own = {name: array for name, array in simulator.copies._asdict().items() if name not in ("dice", "queues")}
+    own = {name: array for name, array in simulator.batch._asdict().items() if name not in ("rng", "queues")}
     return own | {"actions": simulator.actions, "measures": simulator.measures, "played": simulator.played}
 
 
@@ -36,19 +38,19 @@ def capture(simulator: Simulator, **view: Any) -> State:
     arrays = {name: array.copy() for name, array in _arrays(simulator).items()}
     for array in arrays.values():
         array.flags.writeable = False
-    memories = tuple((actor.kind, actor.remember()) for actor in simulator.actors)
-    return State(simulator.game, arrays, memories, copy.deepcopy(view))
+    memories = tuple(actor.save() for actor in simulator.actors)
+    return State(simulator.spec, arrays, memories, copy.deepcopy(view))
 
 
 def restore(simulator: Simulator, state: State | Label, seed: int | None) -> int:
-    """Go on from a `State` of one copy or of as many, or begin in a labelled state. Returns how many have ended."""
+    """Go on from a `State` of one environment or of as many, or begin in a labelled state. Returns how many ended."""
     if isinstance(state, State):
         _check(simulator, state)
         simulator.seed(seed)
         _write(simulator, state)
     else:
         try:
-            vector = rules_of(simulator.game).vector(state)
+            vector = rules_of(simulator.spec).vector(state)
         except (TypeError, ValueError) as error:
             raise ValueError(f"set_state takes what get_state returned, or a state's label: {error}") from error
         simulator.seed(seed)
@@ -58,21 +60,21 @@ def restore(simulator: Simulator, state: State | Label, seed: int | None) -> int
 
 
 def _check(simulator: Simulator, state: State) -> None:
-    game, copies = simulator.game, len(state.arrays["states"])
-    if state.game is not game and state.game.identity != game.identity:
-        raise ValueError(f"this state is from {state.game!r}, not from {game!r}")
-    if copies not in (1, simulator.count):
-        raise ValueError(f"this state holds {copies} copies, and cannot fill {simulator.count}")
+    spec, count = simulator.spec, len(state.arrays["states"])
+    if state.spec is not spec and state.spec.identity != spec.identity:
+        raise ValueError(f"this state is from {state.spec.game!r}, not from {spec.game!r}")
+    if count not in (1, simulator.count):
+        raise ValueError(f"this state holds {count} copies, and cannot fill {simulator.count}")
 
 
 def _write(simulator: Simulator, state: State) -> None:
     for name, array in _arrays(simulator).items():
         saved = state.arrays[name]
-        array[:] = saved if saved.shape[1:] == array.shape[1:] else -(name == "played")
-    has_memories = [kind for kind, _ in state.memories] == [actor.kind for actor in simulator.actors]
-    for number, actor in enumerate(simulator.actors):
-        if has_memories:
-            actor.recall(state.memories[number][1])
-        else:
-            actor.restart(simulator, np.arange(simulator.count))
+        blank = -1 if name == "played" else 0  # for the details that a view without them did not keep
+        array[:] = saved if saved.shape[1:] == array.shape[1:] else blank
+    if [memory.kind for memory in state.memories] == [actor.kind for actor in simulator.actors]:
+        for actor, memory in zip(simulator.actors, state.memories):
+            actor.restore(memory)
+    else:
+        simulator.restart_actors(np.arange(simulator.count))
     simulator.catch_up()

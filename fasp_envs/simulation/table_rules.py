@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.compiled import inline
-from fasp_envs.model.game import Game
-from fasp_envs.model.rows import Rows, distinct_rows
-from fasp_envs.model.rules import Rules, Verbs, everyone_moves, nothing_to_describe
-from fasp_envs.model.tables import Tables
-from fasp_envs.model.types import Array, Label
-from fasp_envs.simulation.alias import UrnBuilder, Urns, draw
+from fasp_envs.jit.alias import AliasBuilder, AliasTable, draw
+from fasp_envs.jit.decorators import inline
+from fasp_envs.jit.rules import CompiledRules, Dynamics, everyone_moves, no_encoding
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.tabular.tables import Tables
+from fasp_envs.util.csr import CSR, distinct_rows
+from fasp_envs.util.types import Array, Label
 
 
-class Sampler(NamedTuple):
-    urns: Urns  # the rows of the transitions, then those that begin at the numbers below
+class TableSampler(NamedTuple):
+    alias: AliasTable  # the rows of the transitions, then those that begin at the numbers below
     sensing_row: int  # 0 if signals are certain
     turn_row: int
     first_row: int
@@ -26,59 +26,59 @@ class Sampler(NamedTuple):
 
 
 @inline
-def _start(sampler: Sampler, state: Array, dice: Array) -> None:
-    state[0] = draw(sampler.urns, sampler.first_row, dice)[0]
+def _start(sampler: TableSampler, state: Array, rng: Array) -> None:
+    state[0] = draw(sampler.alias, sampler.first_row, rng)[0]
 
 
 @inline
-def _turn(sampler: Sampler, state: Array, dice: Array) -> Any:
-    return draw(sampler.urns, sampler.turn_row + state[0], dice)[0]
+def _turn(sampler: TableSampler, state: Array, rng: Array) -> Any:
+    return draw(sampler.alias, sampler.turn_row + state[0], rng)[0]
 
 
 @inline
-def _advance_together(sampler: Sampler, state: Array, mover: int, actions: Array, dice: Array) -> Any:
+def _advance_together(sampler: TableSampler, state: Array, mover: int, actions: Array, rng: Array) -> Any:
     row = state[0] * sampler.moves + actions[-1]
     for seat in range(len(actions) - 1):
         row += actions[seat] * sampler.offsets[seat]
-    state[0], outcome = draw(sampler.urns, row, dice)
-    return outcome
+    state[0], reward_id = draw(sampler.alias, row, rng)
+    return reward_id
 
 
 @inline
-def _advance_one(sampler: Sampler, state: Array, mover: int, actions: Array, dice: Array) -> Any:
+def _advance_one(sampler: TableSampler, state: Array, mover: int, actions: Array, rng: Array) -> Any:
     last = sampler.moves - 1  # nature's move, whatever action is read for it
     move = sampler.offsets[np.uint64(mover)] + actions[np.uint64(mover * (mover < len(actions)))]
-    state[0], outcome = draw(sampler.urns, state[0] * sampler.moves + min(move, last), dice)
-    return outcome
+    state[0], reward_id = draw(sampler.alias, state[0] * sampler.moves + min(move, last), rng)
+    return reward_id
 
 
 @inline
-def _is_over(sampler: Sampler, state: Array) -> Any:
+def _is_over(sampler: TableSampler, state: Array) -> Any:
     return sampler.terminal[state[0]]
 
 
 @inline
-def _look(sampler: Sampler, state: Array, dice: Array, out: Array) -> None:
-    signal = draw(sampler.urns, sampler.sensing_row + state[0], dice)[0] if sampler.sensing_row else state[0]
+def _observe(sampler: TableSampler, state: Array, rng: Array, out: Array) -> None:
+    signal = draw(sampler.alias, sampler.sensing_row + state[0], rng)[0] if sampler.sensing_row else state[0]
     for seat in range(len(out)):
         out[seat] = sampler.signals[np.uint64(signal * len(out) + seat)]
 
 
-SIMULTANEOUS = Verbs(_start, everyone_moves, _advance_together, _is_over, _look, nothing_to_describe)
-TURN_TAKING = Verbs(_start, _turn, _advance_one, _is_over, _look, nothing_to_describe)
+SIMULTANEOUS = Dynamics(_start, everyone_moves, _advance_together, _is_over, _observe, no_encoding)
+TURN_TAKING = Dynamics(_start, _turn, _advance_one, _is_over, _observe, no_encoding)
 
 
-def table_rules(tables: Tables) -> Rules:
-    urns, turn_row = UrnBuilder(), 0
-    urns.add(tables.steps, tables.outcomes)
-    sensing_row = 0 if tables.sensing.is_certain else urns.add(tables.sensing)
-    if tables.turns is not None:  # states share few laws of the turn, which then stay in the cache
+def table_rules(tables: Tables) -> CompiledRules:
+    alias, turn_row = AliasBuilder(), 0
+    alias.add(tables.steps, tables.reward_ids)
+    sensing_row = 0 if tables.sensing.is_certain else alias.add(tables.sensing)
+    if tables.turns is not None:  # states share few distributions of the turn, which then stay in the cache
         order = distinct_rows(np.unique(tables.turns, return_inverse=True)[1].reshape(tables.turns.shape))[1]
-        turn_row = urns.add(Rows.from_dense(tables.turns[np.unique(order, return_index=True)[1]]), order=order)
-    first_row = urns.add(Rows.from_dense(tables.initial[None]))
-    signals = tables.signals if sensing_row else tables.signals[tables.sensing.columns]
-    sampler = Sampler(
-        urns.finish(),
+        turn_row = alias.add(CSR.from_dense(tables.turns[np.unique(order, return_index=True)[1]]), order=order)
+    first_row = alias.add(CSR.from_dense(tables.initial[None]))
+    signals = tables.signals if sensing_row else tables.signals[tables.sensing.indices]
+    sampler = TableSampler(
+        alias.finish(),
         sensing_row,
         turn_row,
         first_row,
@@ -87,7 +87,7 @@ def table_rules(tables: Tables) -> Rules:
         tables.moves.offsets,
         tables.moves.count,
     )
-    return Rules(
+    return CompiledRules(
         SIMULTANEOUS if tables.turns is None else TURN_TAKING,
         lambda: sampler,
         np.array([tables.size], np.uint32),
@@ -103,17 +103,15 @@ def _vector(tables: Tables, label: Label) -> Array:
     return np.array([tables.index[label]], np.uint32)
 
 
-def rules_of(game: Game) -> Rules:
-    return game.rules or game.derived(_own_table_rules)
+def rules_of(spec: GameSpec) -> CompiledRules:
+    """What steps a game: its own compiled rules, or else its tables."""
+    return spec.compiled_rules or spec.derived(_own_table_rules)
 
 
-def _own_table_rules(game: Game) -> Rules:
-    return table_rules(game.tables())
+def _own_table_rules(spec: GameSpec) -> CompiledRules:
+    return table_rules(spec.tables())
 
 
-def feature_table(game: Game) -> Array:
-    """Every seat's features, padded to one shape."""
-    table = np.zeros((len(game.agents), max(game.observation_counts), max(game.feature_widths)), np.float32)
-    for own, features in zip(table, map(game.features, game.agents)):
-        own[: len(features), : features.shape[1]] = features
-    return table
+def own_vectors(spec: GameSpec, states: Array) -> Array:
+    """A batch's state vectors in the form of the game's own compiled rules, even if it steps by their tables."""
+    return states if spec.compiled_rules else spec.tables().vectors(states[:, 0])

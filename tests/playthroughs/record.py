@@ -79,7 +79,7 @@ def step_lines(game):
 
     def situation(heading, observations, infos):
         state = env.get_state().labels[0]
-        is_continuous = game.id.startswith("fasp/Navigation")
+        is_continuous = "Navigation" in game.id
         yield f"{heading}: state {text(state) if is_continuous else repr(state)}"
         for agent, seen in observations.items():
             extras = "".join(f"; {name} {text(value)}" for name, value in infos[agent].items())

@@ -40,15 +40,17 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Find the equilibrium or the optimum of a fully observed game."""
+    from fasp_envs.toolkit.games import spec_of
+
     game = open_game(name, options)
-    with progress(f"Solving {game.name}"):
+    with progress(f"Solving {spec_of(game).name}"):
         solution = fasp.solve(game)
     if out:
         fasp.save_policy(out, game, solution.policies, method="solve")
     if as_json:
         show_json(
             {
-                "game": game.identity,
+                "game": spec_of(game).identity,
                 "values": solution.values,
                 "residual": solution.residual,
                 "exact": solution.exact,

@@ -16,6 +16,7 @@ from fasp_agents.cli.common import AsJson, Trust, progress, show, show_json
 from fasp_agents.experiments import NAMES
 from fasp_agents.extras import require
 from fasp_agents.reports import cell_text
+from fasp_envs.toolkit.basics import check_choice
 
 RESULTS = Path("runs", "results")
 
@@ -28,12 +29,9 @@ def reproduce(
 ) -> None:
     """Run an experiment, print its tables, and write its page."""
     from fasp_agents.experiments.page import write_page
-    from fasp_envs.model.options import one_of
 
-    experiment, began = (
-        import_module(f"fasp_agents.experiments.{one_of('experiment', name, NAMES)}"),
-        time.perf_counter(),
-    )
+    experiment = import_module(f"fasp_agents.experiments.{check_choice('experiment', name, NAMES)}")
+    began = time.perf_counter()
     out.mkdir(parents=True, exist_ok=True)
     with progress(f"Reproducing {name}") as report:
 
@@ -85,7 +83,6 @@ def bench(
     require("leaderboard")
     from fasp_agents.leaderboard import outside, runner
     from fasp_agents.leaderboard.protocol import SEEDS, TASKS, Protocol, task_of
-    from fasp_envs.model.options import one_of
 
     if bool(name) != (bool(policies) or bool(function)) or (policies and function) or (name and entries):
         raise ValueError("your own entry takes --name, and either --policy or --function")
@@ -93,7 +90,7 @@ def bench(
         games = [outside.game_of(policies[0])]
     tasks = list(dict.fromkeys(map(task_of, games))) if games else list(TASKS)
     for entry in entries or ():
-        one_of("entry", entry, dict.fromkeys(known for task in tasks for known in task.entries))
+        check_choice("entry", entry, dict.fromkeys(known for task in tasks for known in task.entries))
     plan = list(runner.built_in_plan(tasks, ("Random", "Optimal") if name else entries or ()))
     if name and policies:
         plan += [(task, outside.from_files(name, task, policies, trust), tuple(range(len(policies)))) for task in tasks]

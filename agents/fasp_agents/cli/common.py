@@ -17,7 +17,7 @@ import fasp_envs as fasp
 from fasp_agents.reports import Table, cell_text
 
 if TYPE_CHECKING:
-    from fasp_envs.model.game import Game
+    from fasp_envs import Game
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="An id, a .pomdp or .dpomdp file, or file.py:Class.")]
 Options = Annotated[list[str] | None, typer.Option("--option", "-o", metavar="NAME=VALUE", help="A game option.")]
@@ -46,7 +46,7 @@ def open_game(name: str, options: Sequence[str] | None) -> "Game":
     source = load_object(name) if ".py:" in name else name
     if not isinstance(source, str | fasp.Game) and not (isinstance(source, type) and issubclass(source, fasp.Game)):
         raise ValueError(f"{name} is not a game")
-    return fasp.game(source, **assignments(options))  # type: ignore[arg-type]
+    return fasp.game(source, **assignments(options))
 
 
 def show(*tables: Table) -> None:

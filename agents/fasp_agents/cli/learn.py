@@ -24,6 +24,7 @@ from fasp_agents.cli.common import (
     show_json,
 )
 from fasp_agents.reports import Table
+from fasp_envs.toolkit.basics import check_choice, write_atomically
 
 LEARNERS = {
     "q-learning": "QLearning",
@@ -56,20 +57,17 @@ def train(
     """Train a baseline, save it, and grade it."""
     from fasp_agents import grading
     from fasp_agents.loading import open_policy
-    from fasp_envs.model.options import one_of
+    from fasp_envs.toolkit.games import spec_of
 
-    one_of("algorithm", algorithm, [*NEURAL, *LEARNERS])
-    game, rival, chosen = (
-        open_game(name, options),
-        open_policy(others or "random", trust),
-        assignments(settings),
-    )
+    check_choice("algorithm", algorithm, [*NEURAL, *LEARNERS])
+    game, rival = open_game(name, options), open_policy(others or "random", trust)
+    title, chosen = spec_of(game).name, assignments(settings)
     mode = mode or ("fixed" if seat or others else "shared")
     path = out or _unused(
-        Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{game.name.removeprefix('fasp/')}-{seed}") + ".npz")
+        Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{title.removeprefix('fasp/')}-{seed}") + ".npz")
     )
     _require_writable(path)
-    with progress(f"Training {algorithm} on {game.name}") as report:
+    with progress(f"Training {algorithm} on {title}") as report:
         if algorithm in NEURAL:
             from fasp_agents import sb3
 
@@ -140,16 +138,17 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Train PPO at soccer by self-play for about a minute, grade it exactly, and save a GIF."""
+
     from fasp_agents import sb3
-    from fasp_agents.replays import animation, episode
-    from fasp_envs.policies.archive import write_atomically
+    from fasp_agents.episodes import episode
+    from fasp_agents.replays import animation
 
     game, path = fasp.game("fasp/SyncSoccer-v0"), _unused(out / "demo.npz")
     _require_writable(path)
     with progress("Training PPO by self-play") as report:
         trained = sb3.train("ppo", game, seed=seed, steps=steps, watch=lambda done, _: report(done, 1))
     trained.save(path)
-    players = {"Random play": "random", "PPO, just trained": path, "The equilibrium": "optimal"}
+    players: dict[str, Any] = {"Random play": "random", "PPO, just trained": path, "The equilibrium": "optimal"}
     grades = {name: fasp.exploitability(game, policy).lower for name, policy in players.items()}
     write_atomically(gif := path.with_suffix(".gif"), animation(game, episode(game, path, 80, seed)))
     if as_json:
@@ -157,7 +156,7 @@ def demo(
         return
     show(
         Table(
-            game.name,
+            str(game.id),
             ["Player", "Exact exploitability"],
             [[name, f"{value:.4f}"] for name, value in grades.items()],
         )

@@ -10,6 +10,7 @@ from rich.console import Console
 
 import fasp_envs as fasp
 from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, show_json
+from fasp_envs.toolkit.basics import write_atomically
 
 ARROWS = {
     "\x1b[A": "w",
@@ -50,9 +51,10 @@ def play(
     as_json: AsJson = False,
 ) -> None:
     """Watch an episode, play one from the keyboard, or save a GIF. Unnamed seats play as well as is known."""
-    from fasp_agents.replays import animation, episode
-    from fasp_envs.policies.archive import write_atomically
-    from fasp_envs.render.screen import Screen, text
+
+    from fasp_agents.episodes import episode
+    from fasp_agents.replays import animation
+    from fasp_envs.toolkit.drawing import Screen, text
 
     game = open_game(name, options)
     seated = _seated(game, policies or [], trust)
@@ -92,8 +94,11 @@ def _seated(game: Any, policies: list[str], trust: bool) -> dict[str, Any]:
 
 
 def _best_known(game: Any) -> Any:
-    named = [name for name in ("optimal", "scripted") if name in game.policies()]
-    if game.rules is None or not named:  # small enough to solve at once
+    from fasp_envs.toolkit.games import spec_of
+
+    spec = spec_of(game)
+    named = [name for name in ("optimal", "scripted") if name in spec.named_policies()]
+    if spec.compiled_rules is None or not named:  # small enough to solve at once
         try:
             return fasp.solve(game).policies
         except ValueError:
@@ -107,14 +112,15 @@ def _draw(text: str) -> None:
 
 
 def _with_keyboard(game: Any, agent: str, others: dict[str, Any], steps: int, seed: int | None) -> list[Any]:
-    from fasp_envs.games.soccer.base import Soccer
-    from fasp_envs.render.screen import text
+    from fasp_envs.toolkit.drawing import text
+    from fasp_envs.toolkit.games import Soccer, spec_of
 
-    labels = game.action_labels[game.seat(agent)]
+    spec = spec_of(game)
+    labels = spec.action_labels[spec.seat(agent)]
     named = [KEYS.get(label) for label in labels]
     keys = named if None not in named and len(set(named)) == len(named) else list("0123456789abcdefghijklmnoprstuvwxyz")
     legend = ", ".join(f"{'space' if key == ' ' else key}: {label}" for key, label in zip(keys, labels))
-    shows_state = isinstance(game, Soccer) or not game.is_listable  # otherwise the state may be a secret
+    shows_state = isinstance(game, Soccer) or not spec.has_finite_observations  # otherwise the state may be a secret
     env = fasp.gym_env(
         game,
         seat=agent,
@@ -125,7 +131,7 @@ def _with_keyboard(game: Any, agent: str, others: dict[str, Any], steps: int, se
     seen, total, ended = env.reset(seed=seed)[0], 0.0, False
     states = env.get_state().labels
     while True:
-        view = text(game, states[-1]) if shows_state or ended else f"You see {game.labels(agent)[seen]!r}"
+        view = text(game, states[-1]) if shows_state or ended else f"You see {spec.labels(agent)[seen]!r}"
         _draw(
             f"{view}\nYou are {agent}. Total reward: {total:g}\n"
             f"{'The episode is over.' if ended else f'{legend}, q: quit'}"

@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from fasp_agents.coordination.attachment import attach
-from fasp_agents.coordination.perception import Perception
-from fasp_agents.coordination.sources import Values
-from fasp_envs.model.types import Array
-from fasp_envs.policies.forms import Seating
+from fasp_agents.coordination.perception import Perception, Setting
+from fasp_agents.coordination.sources import Values, ValuesLike
+from fasp_envs.toolkit.basics import Array
+from fasp_envs.toolkit.games import Seating
 
 # How many times in a row an agent acts without being told the joint action: at first, and once it has been told.
 PATIENCE = (10, 1000)
 
 
 class Coordinator:
-    def __init__(self, values: Any, game: Any, agent: str) -> None:
+    def __init__(self, values: ValuesLike, game: Setting, agent: str) -> None:
         self.perception = Perception(game, agent)
         self.values = Values(values, self.perception)
         self.agent, self.seating = agent, Seating((agent,))

@@ -7,7 +7,7 @@ import numpy as np
 import pettingzoo
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
-from fasp_envs.envs.seat import SeatView
+import fasp_envs as fasp
 
 
 class Listener(Protocol):
@@ -21,7 +21,7 @@ def attach(listener: Listener, env: Any) -> Any:
         return _AEC(env, listener)
     inner = getattr(env, "unwrapped", None)
     view = inner.views[0] if hasattr(inner, "views") else inner  # type: ignore[union-attr]
-    if not isinstance(view, SeatView):
+    if not isinstance(view, fasp.gym_env | fasp.vector_env):
         raise TypeError(
             "attach takes a PettingZoo environment, or one of ours from gym.make, gym.make_vec or make_vec_env"
         )

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_agents.coordination.history import JOINT, TIME, VISITS
-from fasp_envs.model.compiled import inline, kernel
-from fasp_envs.model.dice import fraction, roll
-from fasp_envs.model.types import Array
+from fasp_envs.toolkit.basics import Array
+from fasp_envs.toolkit.kernels import inline, kernel, roll, uniform
 
 
 class Decider(NamedTuple):
@@ -18,11 +17,11 @@ class Decider(NamedTuple):
     parts: Array  # (joint actions, agents): each agent's action
     frequencies: Array  # scratch, (agents, most actions)
     scores: Array  # scratch, one for each own action
-    dice: Array
+    rng: Array
 
 
 @inline
-def _best_of(scores: Array, dice: Array) -> int:
+def _best_of(scores: Array, rng: Array) -> int:
     """The best action, at random on a tie."""
     top, largest, chosen, ties = -np.inf, 0.0, 0, 0
     for score in scores:
@@ -30,7 +29,7 @@ def _best_of(scores: Array, dice: Array) -> int:
     for action in range(len(scores)):
         if scores[action] >= top - 1e-12 * largest:
             ties += 1
-            chosen = action if ties == 1 or roll(dice, ties) == 0 else chosen
+            chosen = action if ties == 1 or roll(rng, ties) == 0 else chosen
     return chosen
 
 
@@ -56,22 +55,22 @@ def _own_part(decider: Decider, values: Array, bar: float) -> int:
     for joint in range(len(values)):
         if values[joint] >= bar:
             decider.scores[decider.parts[joint, decider.seat]] = 1
-    return _best_of(decider.scores, decider.dice)
+    return _best_of(decider.scores, decider.rng)
 
 
 @inline
 def _decide(decider: Decider, values: Array, bar: float, plays: Array, slots: Array, is_frozen: bool) -> int:
-    parts, dice, agents = decider.parts, decider.dice, decider.parts.shape[1]
+    parts, rng, agents = decider.parts, decider.rng, decider.parts.shape[1]
     visits = plays[slots[0], VISITS] + 1 if len(slots) else 1
     # The exponent lets every joint action, and not only every action, recur for ever.
-    if decider.exploration and not is_frozen and fraction(dice) < decider.exploration * visits ** (-1 / max(agents, 2)):
-        return roll(dice, len(decider.scores))
+    if decider.exploration and not is_frozen and uniform(rng) < decider.exploration * visits ** (-1 / max(agents, 2)):
+        return roll(rng, len(decider.scores))
     if not len(slots):
         return _own_part(decider, values, bar if decider.is_biased else -np.inf)
     drawn, latest, others_agree = min(decider.sample, len(slots)), -1, True
     decider.frequencies[:] = 0
     for place in range(drawn):
-        swap = place + roll(dice, len(slots) - place)
+        swap = place + roll(rng, len(slots) - place)
         slots[place], slots[swap] = slots[swap], slots[place]
         joint = plays[slots[place], JOINT]
         for seat in range(agents):
@@ -83,12 +82,12 @@ def _decide(decider: Decider, values: Array, bar: float, plays: Array, slots: Ar
         if others_agree and latest >= 0:
             return int(parts[plays[latest, JOINT], decider.seat])
         if _score(decider, values, bar, True) > 0:
-            return _best_of(decider.scores, dice)
+            return _best_of(decider.scores, rng)
         # No reply is optimal. Make the best of it, but keep inviting the others back.
-        if not is_frozen and fraction(dice) < visits**-0.5:
+        if not is_frozen and uniform(rng) < visits**-0.5:
             return _own_part(decider, values, bar)
     _score(decider, values, bar, False)
-    return _best_of(decider.scores, dice)
+    return _best_of(decider.scores, rng)
 
 
 @kernel

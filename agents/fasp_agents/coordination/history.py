@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.compiled import inline, kernel
-from fasp_envs.model.types import Array
+from fasp_envs.toolkit.basics import Array
+from fasp_envs.toolkit.kernels import inline, kernel
 
 LEAF = -1
 AXIS, LOW, HIGH = range(3)  # of a node; in a leaf, LOW is its block and HIGH how many plays that holds

@@ -1,19 +1,22 @@
 """What a coordinating agent knows of its environment: the agents, their actions, and its own observations."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pettingzoo
 from gymnasium import spaces
 
 import fasp_envs as fasp
-from fasp_envs.model.game import Game
-from fasp_envs.model.limits import limits
-from fasp_envs.model.moves import Moves
-from fasp_envs.model.options import one_of
-from fasp_envs.model.types import Array
+from fasp_envs import Game
+from fasp_envs.toolkit.basics import Array, check_choice
+from fasp_envs.toolkit.games import Moves, spec_of
+
+Setting: TypeAlias = fasp.GameLike | pettingzoo.ParallelEnv
 
 
 class Perception:
@@ -25,8 +28,8 @@ class Perception:
         is_foreign = hasattr(setting, "possible_agents") and not (
             isinstance(own, Game) and setting is setting.unwrapped
         )
-        self.game = None if is_foreign else fasp.game(own or setting)
-        if self.game is None:
+        self.spec = None if is_foreign else spec_of(own or setting)
+        if self.spec is None:
             self.agents = tuple(setting.possible_agents)
             actions = [setting.action_space(name) for name in self.agents]
             if not all(isinstance(space, spaces.Discrete) for space in actions):
@@ -35,14 +38,14 @@ class Perception:
                 tuple(int(space.n) for space in actions),
                 np.array([space.start for space in actions]),
             )
-            self.space = setting.observation_space(one_of("agent", agent, self.agents))
-        elif self.game.turn_taking:
-            raise ValueError(f"{self.game.name} takes turns, so there is no joint action; see fasp.flatten")
+            self.space = setting.observation_space(check_choice("agent", agent, self.agents))
+        elif self.spec.turn_taking:
+            raise ValueError(f"{self.spec.name} takes turns, so there is no joint action; see fasp.flatten")
         else:
-            self.agents, self.counts = tuple(self.game.agents), self.game.action_counts
+            self.agents, self.counts = tuple(self.spec.agents), self.spec.action_counts
             self.firsts = np.zeros(len(self.agents), np.int64)
-        self.seat = self.agents.index(one_of("agent", agent, self.agents))
-        limits.check("rule_states", math.prod(self.counts), "the team has {} joint actions")
+        self.seat = self.agents.index(check_choice("agent", agent, self.agents))
+        fasp.limits.check("rule_states", math.prod(self.counts), "the team has {} joint actions")
         self.moves = Moves(self.counts, turn_taking=False)
         self._valid = [
             {first + a: a * stride for a in range(count)}
@@ -64,28 +67,28 @@ class Perception:
             )
         is_single = given.ndim == axes
         given = given[None] if is_single else given
-        if self.game is not None and axes:
-            width = self.game.feature_widths[self.seat]
-            if given.shape[1] not in (width, max(self.game.feature_widths)):
+        if self.spec is not None and axes:
+            width = self.spec.feature_widths[self.seat]
+            if given.shape[1] not in (width, max(self.spec.feature_widths)):
                 raise ValueError(f"{self.agent}'s observations have {width} features, not {given.shape[1]}")
             return given[:, :width], is_single
-        if self.game is not None and not 0 <= given.min() <= given.max() < self.game.observation_counts[self.seat]:
+        if self.spec is not None and not 0 <= given.min() <= given.max() < self.spec.observation_counts[self.seat]:
             raise ValueError(f"{observation} is not an observation index of {self.agent}")
         return given, is_single
 
     def features(self, batch: Any) -> Array:
         if isinstance(batch, list):
             return np.array([spaces.flatten(self.space, observation) for observation in batch])  # type: ignore[arg-type]
-        if self.game is not None and batch.ndim == 1:
-            return np.asarray(self.game.features(self.agent)[batch])
+        if self.spec is not None and batch.ndim == 1:
+            return np.asarray(self.spec.features(self.agent)[batch])
         return np.asarray(batch.reshape(len(batch), -1))
 
     def indices(self, batch: Array) -> Array:
         if batch.ndim == 1:
             return batch
-        if self.game is None:
+        if self.spec is None:
             raise ValueError("values by observation index need Discrete observations")
-        return self.game.indices_of(self.agent, batch)
+        return self.spec.indices_of(self.agent, batch)
 
     def joint(self, actions: Any, rows: int) -> Array:
         """Flat joint actions, from a mapping by agent or from an array whose last axis is the agents."""

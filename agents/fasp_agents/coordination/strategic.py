@@ -1,16 +1,19 @@
 """Strategic games (section 2 of the ABAP paper)."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.sparse import csgraph
 
-from fasp_envs.analysis.chains import reached_from
-from fasp_envs.model.arrays import repeated_game
-from fasp_envs.model.options import number, whole
-from fasp_envs.model.types import Array, Sparse
+import fasp_envs as fasp
+from fasp_envs.toolkit.basics import Array, Sparse, check_integer, check_number
+from fasp_envs.toolkit.games import spec_of
 
 Play = tuple[int, ...]
 
@@ -24,17 +27,30 @@ def expected_payoffs(payoffs: Array, player: int, strategies: Sequence[Array]) -
 
 
 class StrategicGame:
-    """A payoff array with an axis for each player: one that all share, or one for each."""
+    """A one-shot game, with its best responses and its pure equilibria.
 
-    def __init__(self, *payoffs: Any, tolerance: float = 1e-12) -> None:
-        self.repeated = repeated_game(*payoffs)
+    Args:
+        *payoffs: arrays with an axis for each player: one that all share, or one for each.
+        tolerance: payoffs this close, relative to the largest, are equal.
+
+    Raises:
+        ModelError: the shapes differ, or there is neither one array nor one for each axis.
+
+    Example:
+        >>> climbing = StrategicGame([[11, -30, 0], [-30, 7, 6], [0, 0, 5]])
+        >>> climbing.nash_equilibria(), climbing.pareto_optimal_equilibria()
+        ([(0, 0), (1, 1)], [(0, 0)])
+    """
+
+    def __init__(self, *payoffs: ArrayLike, tolerance: float = 1e-12) -> None:
+        self.repeated = fasp.repeated_game(*payoffs)
         self.shape = self.repeated.action_counts
         self.payoffs = np.broadcast_to(np.array(payoffs, float), (len(self.shape), *self.shape))
-        self.margin = number("tolerance", tolerance, 0) * abs(self.payoffs).max()
+        self.margin = check_number("tolerance", tolerance, 0) * abs(self.payoffs).max()
 
     def _strategy(self, player: int, given: Any) -> Array:
         if np.ndim(given) == 0:
-            return np.asarray(np.eye(self.shape[player])[whole("an action", given, 0, self.shape[player] - 1)])
+            return np.asarray(np.eye(self.shape[player])[check_integer("an action", given, 0, self.shape[player] - 1)])
         strategy = np.asarray(given, float)
         if strategy.shape != (self.shape[player],) or strategy.min() < 0 or not np.isclose(strategy.sum(), 1):
             raise ValueError(f"player {player} needs an action or {self.shape[player]} probabilities, not {given!r}")
@@ -42,7 +58,9 @@ class StrategicGame:
 
     def best_responses(self, player: int, others: Sequence[Any]) -> list[int]:
         """The best actions against a reduced strategy: an action or probabilities for each other player."""
-        rest = [seat for seat in range(len(self.shape)) if seat != whole("player", player, 0, len(self.shape) - 1)]
+        rest = [
+            seat for seat in range(len(self.shape)) if seat != check_integer("player", player, 0, len(self.shape) - 1)
+        ]
         if len(others) != len(rest):
             raise ValueError(f"give a strategy for each of the {len(rest)} other players")
         values = expected_payoffs(self.payoffs[player], player, list(map(self._strategy, rest, others)))
@@ -107,11 +125,13 @@ class StrategicGame:
             if not self.is_nash(play):
                 raise ValueError(f"a bias set holds equilibria only, and {play} is not one")
             ends[tuple(play)] = True
-        return bool(ends.any() and reached_from(self._edges.T.tocsr(), ends.ravel()).all())
+        if not ends.any():
+            return False
+        return bool(np.isfinite(csgraph.dijkstra(self._edges.T, indices=np.flatnonzero(ends), min_only=True)).all())
 
-    def virtual_game(self) -> "StrategicGame":
+    def virtual_game(self) -> StrategicGame:
         """The team game that pays 1 for the optimal joint actions, and 0 for all others."""
-        if len(self.repeated.sides) > 1:
+        if len(spec_of(self.repeated).sides) > 1:
             raise ValueError("only a game with one shared payoff has a virtual game")
         return StrategicGame(self.payoffs[0] >= self.payoffs[0].max() - self.margin)
 

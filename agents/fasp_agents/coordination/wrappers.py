@@ -1,6 +1,7 @@
 """Biased adaptive play, and its approximate form for infinite state spaces."""
 
-import os
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,34 +11,61 @@ import fasp_envs as fasp
 from fasp_agents.coordination.agent import Coordinator
 from fasp_agents.coordination.decision import Decider, decide
 from fasp_agents.coordination.history import JOINT, ROW, TIME, VISITS, History
-from fasp_envs.model.dice import streams
-from fasp_envs.model.errors import PolicyError
-from fasp_envs.model.limits import limits
-from fasp_envs.model.options import number, whole
-from fasp_envs.model.types import Array
-from fasp_envs.policies.archive import DAMAGE, read_archive, write_archive
+from fasp_agents.coordination.perception import Setting
+from fasp_agents.coordination.sources import ValuesLike
+from fasp_envs import PolicyError
+from fasp_envs.toolkit.basics import (
+    DAMAGE_ERRORS,
+    Array,
+    FilePath,
+    check_integer,
+    check_number,
+    read_archive,
+    write_archive,
+)
+from fasp_envs.toolkit.kernels import streams
 
 FORMAT = "fasp-conventions"
 
 
 class BAP(Coordinator):
-    """Settles on one optimal joint action with its teammates, from observations and past joint actions alone.
+    """Biased adaptive play: one agent settles on an optimal joint action with its teammates, without talking.
 
-    values: a payoff array, a solution, a learner, a function of the observation, or an SB3 DQN or critic.
-    game: a game or its id, or any PettingZoo parallel environment with discrete actions.
-    sample, memory: K plays are drawn from the last m at this observation. m >= K(N + 2), which is its default.
-    tolerance: how far below the best a joint action still counts as optimal, or a function that says so. By
-        default it is rounding error for arrays and exact solutions. Otherwise it is 0.01% of the best value, but
-        at most 2% of that value's lead over the mean.
-    exploration: act at random with this probability times visits^(-1/N), which is GLIE.
+    It draws K of the last m joint actions at this observation. If the others did the same in all, and one is optimal,
+    it repeats its part of the latest such. Otherwise it replies to their frequencies in the game that pays 1 for an
+    optimal joint action. Call `predict` for an action, and `observe` with each joint action.
+
+    Args:
+        values: the joint-action values: an array with an axis for each agent, and perhaps a first one for observations;
+            a solution or its `q`; a learner; a function of one observation; or an SB3 DQN or actor-critic.
+        game: a simultaneous game or its id, or any PettingZoo parallel environment with discrete actions.
+        agent: whom it plays.
+        memory: m, the plays to draw from. It is at least K(N + 2) for N agents, which is its default.
+        sample: K, the plays that are drawn for each decision; by default 8.
+        tolerance: how far below the best a joint action still counts as optimal, or a function that says so. By
+            default it is rounding error for arrays and exact solutions. Otherwise it is 0.01% of the best value, but
+            at most 2% of that value's lead over the mean.
+        exploration: act at random with this probability times visits^(-1/N), which is GLIE.
+        seed: for its own generator. Teammates differ even if they are given the same one.
+
+    Raises:
+        ValueError: the values do not fit the game, the game takes turns, or a setting is out of range.
+        RuntimeError: from `predict`, if it keeps acting without being told the joint actions.
+
+    Example:
+        >>> agent = BAP([[10, 0], [0, 10]], "Coordination", "player_0", seed=0)
+        >>> for _ in range(8):
+        ...     agent.observe(0, {"player_0": 0, "player_1": 1})
+        >>> int(agent.predict(0)[0])
+        1
     """
 
     is_biased = True
 
     def __init__(
         self,
-        values: Any,
-        game: Any,
+        values: ValuesLike,
+        game: Setting,
         agent: str,
         *,
         memory: int | None = None,
@@ -49,15 +77,17 @@ class BAP(Coordinator):
         super().__init__(values, game, agent)
         perception, factor = self.perception, len(self.perception.agents) + 2
         if sample is None:
-            sample = 8 if memory is None else max(1, min(8, whole("memory", memory, 1) // factor))
-        self.sample = whole("sample (K)", sample, 1, 10_000)
-        self.memory = whole("memory (m)", self.sample * factor if memory is None else memory, 1, 1_000_000)
+            sample = 8 if memory is None else max(1, min(8, check_integer("memory", memory, 1) // factor))
+        self.sample = check_integer("sample (K)", sample, 1, 10_000)
+        self.memory = check_integer("memory (m)", self.sample * factor if memory is None else memory, 1, 1_000_000)
         if self.memory < self.sample * factor:
             raise ValueError(
                 f"memory must be at least K(N + 2) = {self.sample} × {factor} = {self.sample * factor}, not {memory}"
             )
-        self.tolerance = tolerance if tolerance is None or callable(tolerance) else number("tolerance", tolerance, 0)
-        self.exploration = number("exploration", exploration, 0)
+        self.tolerance = (
+            tolerance if tolerance is None or callable(tolerance) else check_number("tolerance", tolerance, 0)
+        )
+        self.exploration = check_number("exploration", exploration, 0)
         self._decider = Decider(
             perception.seat,
             self.sample,
@@ -84,11 +114,9 @@ class BAP(Coordinator):
         return np.arange(count) % known if count > known and self.frozen else np.arange(count)
 
     def _choose(self, batch: Any, values: Array) -> Array:
-        near, actions = (
-            self.history.nearest(self._rows(len(values)), self._points(batch)),
-            np.empty(len(values), np.int64),
-        )
-        margin = number("tolerance", self.tolerance(), 0) if callable(self.tolerance) else self.tolerance or 0.0
+        near = self.history.nearest(self._rows(len(values)), self._points(batch))
+        actions = np.empty(len(values), np.int64)
+        margin = check_number("tolerance", self.tolerance(), 0) if callable(self.tolerance) else self.tolerance or 0.0
         is_approximate = self.tolerance is None and not self.values.is_exact
         if not decide(
             self._decider,
@@ -114,14 +142,14 @@ class BAP(Coordinator):
         return {name: getattr(self, name) for name in ("memory", "sample", "tolerance", "exploration")}
 
     def _setting(self) -> dict[str, Any]:
-        game = self.perception.game
+        spec = self.perception.spec
         return {
             "agents": list(map(str, self.perception.agents)),
             "actions": list(self.perception.counts),
-            "game": game and game.name,
+            "game": spec and spec.name,
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the conventions, the settings and the generator, without pickle. Values and functions stay out."""
         settings = self._settings()
         header = {
@@ -134,10 +162,10 @@ class BAP(Coordinator):
             "rows": len(self.history.sizes),
         }
         points, plays = self.history.contents()
-        write_archive(path, FORMAT, header, {"points": points, "plays": plays, "dice": self._decider.dice})
+        write_archive(path, FORMAT, header, {"points": points, "plays": plays, "dice": self._decider.rng})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], values: Any, game: Any, **functions: Any) -> Self:
+    def load(cls, path: FilePath, values: ValuesLike, game: Setting, **functions: Any) -> Self:
         """Read what `save` wrote. Give again the values, the game, and any settings that were functions."""
         header, arrays = read_archive(path, FORMAT)
         try:
@@ -152,18 +180,16 @@ class BAP(Coordinator):
             agent._restore(
                 arrays["points"].astype(float),
                 arrays["plays"].astype(np.int64, casting="safe"),
-                whole("rows", header["rows"], 1),
+                check_integer("rows", header["rows"], 1),
             )
-            agent._decider.dice[:], agent.frozen = (
-                arrays["dice"].astype(np.uint64, casting="safe"),
-                bool(header["frozen"]),
-            )
-        except DAMAGE as error:
+            agent._decider.rng[:] = arrays["dice"].astype(np.uint64, casting="safe")  # the format's name for it
+            agent.frozen = bool(header["frozen"])
+        except DAMAGE_ERRORS as error:
             raise PolicyError(f"{path} cannot be loaded as a {cls.__name__}: {error}") from error
         return agent
 
     def _restore(self, points: Array, plays: Array, rows: int) -> None:
-        limits.check("entries", 4 * rows * self.memory * (points.shape[1] + 4), "its histories need {} entries")
+        fasp.limits.check("entries", 4 * rows * self.memory * (points.shape[1] + 4), "its histories need {} entries")
         repeats = np.unique(np.column_stack([points, plays[:, ROW]]) + 0.0, axis=0, return_counts=True)[1]
         in_range = (
             (plays >= 0).all()
@@ -177,11 +203,11 @@ class BAP(Coordinator):
             and repeats.max(initial=0) <= self.memory
         ):
             raise ValueError("its history is damaged")
-        game = self.perception.game
+        spec = self.perception.spec
         if (
-            game
+            spec
             and len(points)
-            and self._points(np.zeros((1, game.feature_widths[self.perception.seat]))).size != points.shape[1]
+            and self._points(np.zeros((1, spec.feature_widths[self.perception.seat]))).size != points.shape[1]
         ):
             raise ValueError("its history is of other observations")
         self.history.rebuild(np.ascontiguousarray(points), np.ascontiguousarray(plays), rows)
@@ -189,31 +215,59 @@ class BAP(Coordinator):
 
 
 class ABAP(BAP):
-    """BAP over the m plays nearest to the present observation, the most recent on a tie.
+    """Approximate BAP, for continuous observations: BAP over the m nearest plays, the most recent on a tie.
 
-    norm: p of a p-norm, `math.inf` included; or a function from rows of differences to their lengths, which
-        makes each decision scan the whole history.
-    embed: a function from a batch of features to the points between which distance is measured.
-    capacity: the most plays to keep in each history.
+    Args:
+        values: the joint-action values: an array with an axis for each agent, and perhaps a first one for observations;
+            a solution or its `q`; a learner; a function of one observation; or an SB3 DQN or actor-critic.
+        game: a simultaneous game or its id, or any PettingZoo parallel environment with discrete actions.
+        agent: whom it plays.
+        norm: p of a p-norm, `math.inf` included; or a function from rows of differences to their lengths, which
+            makes each decision scan the whole history.
+        embed: a function from (n, width) features to the points between which distance is measured.
+        capacity: the most plays to keep in each history.
+        memory: m, the plays to draw from. It is at least K(N + 2) for N agents, which is its default.
+        sample: K, the plays that are drawn for each decision; by default 8.
+        tolerance: how far below the best a joint action still counts as optimal, or a function that says so. By
+            default it is rounding error for arrays and exact solutions. Otherwise it is 0.01% of the best value, but
+            at most 2% of that value's lead over the mean.
+        exploration: act at random with this probability times visits^(-1/N), which is GLIE.
+        seed: for its own generator. Teammates differ even if they are given the same one.
+
+    Raises:
+        ValueError: the values do not fit the game, the game takes turns, or a setting is out of range.
+        RuntimeError: from `predict`, if it keeps acting without being told the joint actions.
+
+    Example:
+        >>> game = fasp.game("NavigationCorridor")
+        >>> team = Team(ABAP(fasp.solve(game), game, agent, seed=0) for agent in game.agents)
+        >>> bool(team.practise(200, seed=0).sum() > 0)
+        True
     """
 
     def __init__(
         self,
-        values: Any,
-        game: Any,
+        values: ValuesLike,
+        game: Setting,
         agent: str,
         *,
         norm: float | Callable[[Array], Array] = 2,
         embed: Callable[[Array], Array] | None = None,
         capacity: int | None = None,
-        **options: Any,
+        memory: int | None = None,
+        sample: int | None = None,
+        tolerance: float | Callable[[], float] | None = None,
+        exploration: float = 0.0,
+        seed: int | None = None,
     ) -> None:
-        self.norm = norm if callable(norm) or norm == np.inf else number("norm", norm, 1, 64)
+        self.norm = norm if callable(norm) or norm == np.inf else check_number("norm", norm, 1, 64)
         self.embed, self.capacity = embed, capacity
-        super().__init__(values, game, agent, **options)
+        super().__init__(
+            values, game, agent, memory=memory, sample=sample, tolerance=tolerance, exploration=exploration, seed=seed
+        )
 
     def _clear(self) -> None:
-        capacity = None if self.capacity is None else whole("capacity", self.capacity, self.memory)
+        capacity = None if self.capacity is None else check_integer("capacity", self.capacity, self.memory)
         self.history = History(self.memory, self.norm, capacity=capacity)
 
     def _points(self, batch: Any) -> Array:

@@ -22,6 +22,7 @@ import numpy as np
 import fasp_envs as fasp
 from fasp_agents.experiments import Results, Tracker, robots
 from fasp_agents.learning.joint import SoftAggregationQ
+from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_values
 from fasp_agents.reports import Table, spread
 
 SEEDS, TRIALS, WIDE = 12, 2000, 0.5
@@ -33,18 +34,18 @@ def run(seeds: int, track: Tracker) -> Results:
     practice: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for room, seed in track([(room, seed) for room in robots.ROOMS for seed in range(seeds)]):
         game = fasp.game(robots.ROOMS[room])
-        learner = robots.learned_values(game, seed)
+        learner = learned_values(game, seed)
         teams = {"Grid optimum": fasp.solve(game).policies}
         for tolerance, name in ((None, "default tolerance"), (WIDE, f"tolerance {WIDE}")):
             loose = teams[f"Uncoordinated, {name}"] = robots.uncoordinated(game, learner, tolerance)
             teams[f"ABAP, {name}"], rewards = robots.abap_team(game, [learner] * 2, seed, tolerance)
             practice[f"Uncoordinated, {name}"][room].append(
-                robots.mean_rewards(game, loose, 1, seed, robots.PRACTICE).cumsum()
+                robots.mean_rewards(game, loose, 1, seed, PRACTICE).cumsum()
             )
             practice[f"ABAP, {name}"][room].append(rewards.cumsum())
         teams["First best"] = learner.policies
         automatic = SoftAggregationQ(game, 81, seed=seed)
-        teams["First best, k-means aggregates"] = automatic.learn(robots.RANDOM_STEPS - automatic.steps).policies
+        teams["First best, k-means aggregates"] = automatic.learn(RANDOM_STEPS - automatic.steps).policies
         for name, policies in teams.items():
             trials[name][room].append(robots.discounted(game, policies, TRIALS, seed))
     totals = {

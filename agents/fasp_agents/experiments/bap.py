@@ -15,7 +15,8 @@ from fasp_agents.coordination.rivals import AdaptivePlay, FictitiousPlay
 from fasp_agents.coordination.wrappers import BAP
 from fasp_agents.experiments import Results, Tracker
 from fasp_agents.reports import Table
-from fasp_envs.model.game import Game
+from fasp_envs import Game
+from fasp_envs.toolkit.games import spec_of
 
 SEEDS, DEADLINE, STEPS = 200, 200, 1000
 RULES = {"BAP": BAP, "Adaptive play": AdaptivePlay, "Fictitious play": FictitiousPlay}
@@ -41,7 +42,7 @@ def settled_share(game: Game, rule: Any, runs: int) -> float:
         for member in team:
             member.observe_last(actions)
         if step >= DEADLINE:
-            joint, where = game.moves.index(actions), (np.arange(runs), seen[:, 0])
+            joint, where = spec_of(game).moves.index(actions), (np.arange(runs), seen[:, 0])
             conventions[where] = np.where(conventions[where] < 0, joint, conventions[where])
             settled &= (conventions[where] == joint) & is_optimal[seen[:, 0], joint]
         if not settled.any():
@@ -53,9 +54,7 @@ def settled_share(game: Game, rule: Any, runs: int) -> float:
 def run(seeds: int, track: Tracker) -> Results:
     rows = []
     for name, options in track(GAMES):
-        game, label = (
-            fasp.game(name, **options),
-            " ".join([name, *(f"{key}={value}" for key, value in options.items())]),
-        )
+        game = fasp.game(name, **options)
+        label = " ".join([name, *(f"{key}={value}" for key, value in options.items())])
         rows.append([label, *(f"{settled_share(game, rule, seeds):.1%}" for rule in RULES.values())])
     return Results([Table(f"Runs that settle, of {seeds}", ["Game", *RULES], rows)])

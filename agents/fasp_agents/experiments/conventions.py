@@ -21,9 +21,10 @@ import numpy as np
 import fasp_envs as fasp
 from fasp_agents.coordination.wrappers import ABAP
 from fasp_agents.experiments import Results, Tracker, robots
+from fasp_agents.learning.navigation import PRACTICE, learned_values
 from fasp_agents.reports import Table, spread
-from fasp_envs.model.game import Game
-from fasp_envs.model.types import Array
+from fasp_envs import Game
+from fasp_envs.toolkit.basics import Array
 
 SEEDS, TRIALS, WIDE = 30, 500, 0.5
 
@@ -61,13 +62,13 @@ def _with_grid_values(game: Game, seed: int) -> dict[str, Any]:
 def _with_strangers(game: Game, seed: int) -> dict[str, Any]:
     (own, other), solution = game.agents, fasp.solve(game)
     stranger = fasp.policy(partial(_convention, solution.q, np.random.default_rng(seed).permutation(16)))
-    learners = [robots.learned_values(game, 2 * seed + seat) for seat in range(2)]
+    learners = [learned_values(game, 2 * seed + seat) for seat in range(2)]
     teams = {"Fixed convention: greedy": {own: solution.policies[own], other: stranger}}
     for tolerance, name in ((None, "default tolerance"), (WIDE, f"tolerance {WIDE}")):
         robot = ABAP(solution.q, game, own, tolerance=tolerance, seed=seed)
         env = robot.attach(fasp.gym_env(game, seat=own, others=stranger))
         observation = env.reset(seed=seed)[0]
-        for _ in range(robots.PRACTICE):
+        for _ in range(PRACTICE):
             observation, _, _, truncated, _ = env.step(robot.predict(observation)[0])
             observation = env.reset()[0] if truncated else observation
         teams[f"Fixed convention: ABAP, {name}"] = {own: robot.freeze(), other: stranger}

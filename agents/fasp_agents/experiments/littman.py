@@ -22,7 +22,7 @@ import fasp_envs as fasp
 from fasp_agents.experiments import Results, Tracker
 from fasp_agents.learning.tabular import MinimaxQ, QLearning
 from fasp_agents.reports import Table
-from fasp_envs.model.game import Game
+from fasp_envs import Game
 
 SEEDS, TRAINING_STEPS, TEST_STEPS = 3, 10**6, 10**5
 CHAMPIONS = {

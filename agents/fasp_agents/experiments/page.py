@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fasp_agents.experiments import Results
 from fasp_agents.machine import describe_machine
-from fasp_envs.policies.archive import write_atomically
+from fasp_envs.toolkit.basics import write_atomically
 
 
 def write_page(folder: Path, name: str, method: str, results: Results, command: str, seconds: float) -> list[Path]:

@@ -6,6 +6,8 @@ discounted goal differences, so a positive one beats the opponent. They are mean
 intervals. The scripted team sees the whole pitch.
 """
 
+from typing import Any
+
 import numpy as np
 
 import fasp_envs as fasp
@@ -20,7 +22,7 @@ def run(seeds: int, track: Tracker) -> Results:
     rows = []
     for opponent in track(("random", "greedy", "defensive")):
         game = fasp.game("fasp/PeshkinSoccer-v0", opponent=opponent)
-        teams = [
+        teams: list[Any] = [
             PolicyGradient(game, forbidden=banned, seed=seed).learn(STEPS).policies
             for banned in ([], ["pass"])
             for seed in range(seeds)

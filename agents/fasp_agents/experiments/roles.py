@@ -10,18 +10,16 @@ team with more goals wins. Figures are means over seeds, with 95% bootstrap inte
 """
 
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 import fasp_envs as fasp
+from fasp_agents.episodes import turns
 from fasp_agents.experiments import Results, Tracker
 from fasp_agents.learning.policy_gradient import PolicyGradient
 from fasp_agents.reports import Table, spread
-from fasp_envs.analysis.profiles import seat_everyone
-from fasp_envs.model.types import Array
-from fasp_envs.simulation.sampled import sampled_steps
+from fasp_envs.toolkit.basics import Array
 
 SEEDS, STEPS, MATCHES, MATCH_STEPS = 10, 40_000_000, 2000, 100
 PLAYERS = ("Roles: striker", "Roles: defender", "Shared: player 0", "Shared: player 1")
@@ -67,12 +65,10 @@ def run(seeds: int, track: Tracker) -> Results:
 def _match(game: Any, red: dict[str, Any], blue: dict[str, Any], seed: int) -> tuple[Array, Array]:
     """Red's lead in each match, and each player's visits to each square, as if all attacked leftward."""
     policies = {agent: red if agent.startswith("red") else blue for agent in game.agents}
-    lead, squares = np.zeros(MATCHES), len(game.pitch.board)
-    visits = np.zeros((4, squares))
-    for simulator in islice(sampled_steps(game, seat_everyone(game, policies), MATCHES, seed), MATCH_STEPS + 1):
-        lead += simulator.measures @ game.reward_weights[0]
-        visits += [np.bincount(own, minlength=squares) for own in simulator.copies.states.T[:4]]
-    maps = visits.reshape(4, game.rows + 2, -1)[:, 1:-1, 1:-1]
+    lead, maps = np.zeros(MATCHES), np.zeros((len(game.agents), game.rows, game.cols))
+    for turn in turns(game, policies, MATCHES, MATCH_STEPS, seed):
+        lead += turn.measures @ game.reward_weights[0]
+        maps += game.count_squares(turn.states)
     return lead, np.concatenate([maps[:2], maps[2:, :, ::-1]])
 
 

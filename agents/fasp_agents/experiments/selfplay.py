@@ -46,7 +46,7 @@ TABULAR: dict[str, tuple[Any, int]] = {
 def run(seeds: int, track: Tracker) -> Results:
     require("sb3")
     require("leaderboard")
-    from fasp_agents.leaderboard.workers import parallel_map
+    from fasp_agents.parallel import parallel_map
 
     jobs = [(name, seed) for name in (*NEURAL, *TABULAR) for seed in range(seeds)]
     finished = [result for _, result in zip(track(jobs), parallel_map(_run_one, jobs, -1, ordered=True))]

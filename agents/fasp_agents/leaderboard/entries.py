@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import fasp_agents
 import fasp_envs as fasp
-from fasp_agents.experiments import robots
 from fasp_agents.leaderboard.protocol import CURVE_POINTS
-from fasp_envs.model.game import Game
+from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_values
+from fasp_envs import Game
+from fasp_envs.toolkit.games import spec_of
 
 NAME_LIMIT = 200
 
 
-class Run(NamedTuple):
+class Assignment(NamedTuple):
     game: Game
     seed: int
     steps: int
@@ -28,7 +29,7 @@ class Run(NamedTuple):
 class Entry:
     name: str
     kind: str  # "reference", "learned" or "outside"
-    make: Callable[[Run], Any]
+    make: Callable[[Assignment], Any]
     budget: float = 1  # its steps, as a multiple of the task's
     most_steps: float = math.inf
     needs_sb3: bool = False
@@ -45,15 +46,15 @@ class Entry:
         )
 
 
-def _named(name: str, run: Run) -> str:
+def _named(name: str, run: Assignment) -> str:
     return name
 
 
-def _best_reactive(run: Run) -> Any:
+def _best_reactive(run: Assignment) -> Any:
     return fasp.optimise(run.game, seed=run.seed).policies
 
 
-def _neural(algorithm: str, mode: str, run: Run) -> Any:
+def _neural(algorithm: str, mode: str, run: Assignment) -> Any:
     from fasp_agents.sb3 import train
 
     passed = [0]
@@ -66,7 +67,7 @@ def _neural(algorithm: str, mode: str, run: Run) -> Any:
     return train(algorithm, run.game, mode=mode, seed=run.seed, steps=run.steps, watch=watch).models
 
 
-def _learner(kind: str, run: Run) -> Any:
+def _learner(kind: str, run: Assignment) -> Any:
     # Littman's step size falls to 0.01 over a run.
     options = {"decay": 0.01 ** (1 / run.steps)} if kind in ("QLearning", "MinimaxQ") else {}
     learner = getattr(fasp_agents, kind)(run.game, seed=run.seed, **options)
@@ -79,9 +80,9 @@ def _learner(kind: str, run: Run) -> Any:
 
 @lru_cache(maxsize=8)
 def _joint_values(game: Game, seed: int, steps: int) -> Any:
-    if game.is_listable:
+    if spec_of(game).has_finite_observations:
         return fasp_agents.ModelBasedQ(game, num_envs=4, seed=seed).learn(steps)
-    return robots.learned_values(game, seed, steps)
+    return learned_values(game, seed, steps)
 
 
 def _joint_team(wrapper: str | None, game: Game, first: int, second: int, steps: int) -> Any:
@@ -93,11 +94,11 @@ def _joint_team(wrapper: str | None, game: Game, first: int, second: int, steps:
     team = fasp_agents.Team(
         getattr(fasp_agents, wrapper)(own, game, agent, seed=seed) for own, agent in zip(learners, game.agents)
     )
-    team.practise(robots.PRACTICE, seed=seed)
+    team.practise(PRACTICE, seed=seed)
     return team.freeze().members
 
 
-def _own_team(wrapper: str | None, run: Run) -> Any:
+def _own_team(wrapper: str | None, run: Assignment) -> Any:
     return _joint_team(wrapper, run.game, run.seed, run.seed, run.steps)
 
 
@@ -130,7 +131,7 @@ BUILT_IN = {
                 "Joint values" + f" + {wrapper}" * bool(wrapper),
                 "learned",
                 partial(_own_team, wrapper),
-                most_steps=robots.RANDOM_STEPS,
+                most_steps=RANDOM_STEPS,
                 pair=partial(_joint_team, wrapper),
             )
             for wrapper in (None, "BAP", "ABAP")
@@ -140,7 +141,7 @@ BUILT_IN = {
 
 
 def outside_entry(
-    name: str, make: Callable[[Run], Any], content: bytes, arguments: tuple[str, ...], budget: float
+    name: str, make: Callable[[Assignment], Any], content: bytes, arguments: tuple[str, ...], budget: float
 ) -> Entry:
     if not name.strip() or len(name) > NAME_LIMIT or name.strip().lower() in map(str.lower, BUILT_IN):
         raise ValueError(f"an entry needs a name of 1 to {NAME_LIMIT} characters that no built-in entry has")

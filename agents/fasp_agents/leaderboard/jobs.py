@@ -12,22 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fasp_envs as fasp
+from fasp_agents.episodes import episode
 from fasp_agents.grading import is_quick_to_grade
-from fasp_agents.leaderboard.entries import Entry, Run
+from fasp_agents.leaderboard.entries import Assignment, Entry
 from fasp_agents.leaderboard.outside import policy_from_bytes
 from fasp_agents.leaderboard.protocol import EPISODES, Protocol, Task
-from fasp_agents.replays import episode
-from fasp_envs.analysis.profiles import seat_everyone
-from fasp_envs.model.game import Script
-from fasp_envs.model.options import plain
-from fasp_envs.policies.archive import package_versions
-from fasp_envs.policies.behaviours import Predictor, is_centralised
+from fasp_envs import PolicyLike
+from fasp_envs.toolkit.basics import package_versions, to_json
+from fasp_envs.toolkit.games import seat_everyone
 
 FORMAT, FORMAT_VERSION = "fasp-result", 1
 REPLAY_STEPS = 40
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     record: dict[str, Any]
     policy: bytes | None = None
 
@@ -58,7 +56,7 @@ class Job:
     def __str__(self) -> str:
         return f"{self.task.slug}, {self.entry.name}, {self.stem}"
 
-    def run(self) -> Outcome:
+    def run(self) -> JobResult:
         began = time.perf_counter()
         figures, policy = self._measure()
         command = ["fasp", "bench", *["--quick"] * self.protocol.quick, "--game", self.task.id]
@@ -67,7 +65,7 @@ class Job:
             "version": FORMAT_VERSION,
             "protocol": self.protocol.name,
             "track": self.task.track,
-            "game": self.task.game.identity,
+            "game": self.task.spec.identity,
             "entry": self.entry.name,
             "kind": self.entry.kind,
             "source": self.source,
@@ -78,16 +76,16 @@ class Job:
             "packages": package_versions(),
             "seconds": round(time.perf_counter() - began, 2),
         }
-        return Outcome(record, policy)
+        return JobResult(record, policy)
 
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         raise NotImplementedError
 
-    def _value(self, policies: Any, seed: int, episodes: int | None = None, seat: int = 0) -> tuple[float, bool]:
+    def _value(self, policies: PolicyLike, seed: int, episodes: int | None = None, seat: int = 0) -> tuple[float, bool]:
         """Exact wherever it can be, unless episodes are asked for."""
         game = self.task.game
-        adapts = any(isinstance(part.behaviour, Predictor) for part in seat_everyone(game, policies))
-        if episodes is None and (adapts or not game.is_listable or self.task.track == "team"):
+        adapts = not all(policy.has_probabilities for policy in seat_everyone(self.task.spec, policies))
+        if episodes is None and (adapts or not self.task.spec.has_finite_observations or self.task.track == "team"):
             episodes = EPISODES // (10 if self.protocol.quick else 1)
         result = fasp.evaluate(game, policies, horizon=self.task.horizon, episodes=episodes, seed=seed)
         return result.values[game.agents[seat]], result.exact
@@ -95,7 +93,7 @@ class Job:
     def _against(self, own: Any, rival: Any, seed: int, episodes: int | None = None) -> float:
         """The mean over both sides."""
         game, values = self.task.game, []
-        for side in game.sides:
+        for side in self.task.spec.sides:
             seated = {agent: own if seat in side else rival for seat, agent in enumerate(game.agents)}
             values.append(self._value(seated, seed, episodes, side[0])[0])
         return float(np.mean(values))
@@ -112,17 +110,17 @@ class Training(Job):
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         game, (seed,), curve = self.task.game, self.seeds, []
         policies = self.entry.make(
-            Run(game, seed, self.steps, lambda done, now: curve.append((done, self._progress(now))))
+            Assignment(game, seed, self.steps, lambda done, now: curve.append((done, self._progress(now))))
         )
-        parts = seat_everyone(game, policies)
+        seated = seat_everyone(self.task.spec, policies)
         figures: dict[str, Any] = {
             "type": "run",
-            "centralised": any(map(is_centralised, parts)),
-            "sees_everything": any(isinstance(part.behaviour, Script) for part in parts),
+            "centralised": any(policy.is_centralised for policy in seated),
+            "sees_everything": any(policy.sees_state for policy in seated),
             "metrics": self._metrics(policies),
             "curve": [*curve, (1.0, self._progress(policies))] if curve else [],
             "curve_measures": self._curve_measures(),
-            "replay": plain(episode(game, policies, REPLAY_STEPS, 0)) if seed == 0 else [],
+            "replay": to_json(episode(game, policies, REPLAY_STEPS, 0)) if seed == 0 else [],
         }
         with (
             tempfile.TemporaryDirectory() as folder,
@@ -139,7 +137,7 @@ class Training(Job):
             return figures, path.read_bytes()
         return figures, None
 
-    def _metrics(self, policies: Any) -> dict[str, Any]:
+    def _metrics(self, policies: PolicyLike) -> dict[str, Any]:
         game, seed = self.task.game, self.seeds[0]
         if self.task.track == "cooperative":
             return dict(zip(("value", "exact"), self._value(policies, seed)))
@@ -158,11 +156,11 @@ class Training(Job):
         is_exact = self.task.track == "competitive" and is_quick_to_grade(self.task.game)
         return "exploitability" if is_exact else "return against random play"
 
-    def _progress(self, policies: Any) -> float:
+    def _progress(self, policies: PolicyLike) -> float:
         game, quantity = self.task.game, self._curve_measures()
         if quantity == "exploitability":
             return fasp.exploitability(game, policies).lower
-        episodes = 200 if game.rules else None  # large games' curves are sampled
+        episodes = 200 if self.task.spec.compiled_rules else None  # large games' curves are sampled
         return (
             self._value(policies, 0, episodes)[0]
             if quantity == "value"
@@ -176,7 +174,7 @@ class _Meeting(Job):
 
     def _policy(self, entry: Entry, seed: int) -> Any:
         if entry.kind == "reference":
-            return entry.make(Run(self.task.game, seed, 0))
+            return entry.make(Assignment(self.task.game, seed, 0))
         if (entry.name, seed) not in self.files:
             raise FileNotFoundError(
                 f"{entry.name} has no policy file for seed {seed}; delete its results to train it again"
@@ -198,7 +196,9 @@ class CrossPlay(_Meeting):
                 return entry.pair(game, first, second, self.steps)
             return {agent: self._policy(entry, second if seat else first) for seat, agent in enumerate(game.agents)}
 
-        episodes = EPISODES // (20 if self.protocol.quick else 4) if entry.pair or game.rules else None
+        episodes = (
+            EPISODES // (20 if self.protocol.quick else 4) if entry.pair or self.task.spec.compiled_rules else None
+        )
         values = [
             [self._value(team(first, second), first, episodes)[0] for second in self.seeds] for first in self.seeds
         ]
@@ -206,7 +206,7 @@ class CrossPlay(_Meeting):
 
 
 @dataclass(frozen=True)
-class Match(_Meeting):
+class MatchJob(_Meeting):
     """Two entries, seed against seed."""
 
     rival: Entry | None = None

@@ -8,10 +8,10 @@ from typing import Any
 
 import fasp_envs as fasp
 from fasp_agents.grading import covered_agents
-from fasp_agents.leaderboard.entries import Entry, Run, outside_entry
+from fasp_agents.leaderboard.entries import Assignment, Entry, outside_entry
 from fasp_agents.leaderboard.protocol import Task
 from fasp_agents.loading import load_object, open_policy, source_of
-from fasp_envs.policies.archive import is_sb3_archive
+from fasp_envs.toolkit.basics import is_sb3_archive
 
 
 def from_files(name: str, task: Task, files: Sequence[Path], trust: bool) -> Entry:
@@ -35,11 +35,11 @@ def from_function(name: str, location: str) -> Entry:
     return outside_entry(name, partial(_call, location), source_of(location), ("--function", location), 1)
 
 
-def _stored(contents: Sequence[bytes], run: Run) -> Any:
+def _stored(contents: Sequence[bytes], run: Assignment) -> Any:
     return policy_from_bytes(contents[run.seed])
 
 
-def _call(location: str, run: Run) -> Any:
+def _call(location: str, run: Assignment) -> Any:
     return load_object(location)(run.game, run.seed, run.steps)
 
 

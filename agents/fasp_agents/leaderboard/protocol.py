@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import fasp_envs as fasp
-from fasp_envs.model.game import Game
+from fasp_envs import Game
+from fasp_envs.toolkit.games import GameSpec, spec_of
 
 VERSION = 1
 SEEDS = (0, 1, 2, 3, 4)
@@ -30,6 +31,10 @@ class Task:
     @property
     def game(self) -> Game:
         return fasp.game(self.id)
+
+    @property
+    def spec(self) -> GameSpec:
+        return spec_of(self.id)
 
     @property
     def slug(self) -> str:
@@ -91,7 +96,7 @@ TASKS = (
 
 
 def task_of(game: str) -> Task:
-    name = fasp.game(game).name
+    name = spec_of(game).name
     for task in TASKS:
         if task.id == name:
             return task

@@ -17,7 +17,8 @@ from fasp_agents.leaderboard.protocol import CURVE_POINTS, TRACKS
 from fasp_agents.leaderboard.standings import Board
 from fasp_agents.replays import animation
 from fasp_agents.reports import Table, cell_text, markdown_text
-from fasp_envs.policies.archive import write_atomically
+from fasp_envs.toolkit.basics import write_atomically
+from fasp_envs.toolkit.games import spec_of
 
 METHOD = "Each figure is a mean over seeds, with its 95% bootstrap interval in brackets where the seeds differ."
 
@@ -120,7 +121,7 @@ def _curves(board: Board) -> str | None:
 def _replay(board: Board) -> tuple[str, str] | None:
     """The best entry that is not a reference, where it has something to show."""
     row = next((row for row in board.rows if row["kind"] != "reference" and row["replay"]), None)
-    if row is None or board.game["id"] not in fasp.ids() or fasp.game(board.game["id"]).identity != board.game:
+    if row is None or board.game["id"] not in fasp.ids() or spec_of(board.game["id"]).identity != board.game:
         return None
     states = [_as_label(state) for state in row["replay"]]
     return (

@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fasp_agents.leaderboard.jobs import FORMAT, FORMAT_VERSION, Job, Outcome
-from fasp_envs.policies.archive import write_atomically
+from fasp_agents.leaderboard.jobs import FORMAT, FORMAT_VERSION, Job, JobResult
+from fasp_envs.toolkit.basics import write_atomically
 
-Record = dict[str, Any]
+ResultRecord = dict[str, Any]
 FIELDS = {"run": ("metrics", "curve", "replay"), "cross-play": ("values",), "match": ("values", "rival")}
 
 
-def read_record(path: Path) -> Record | None:
+def read_record(path: Path) -> ResultRecord | None:
     """None for a JSON file of some other kind."""
     try:
         record = json.loads(path.read_text("utf-8-sig"))
@@ -38,7 +38,7 @@ def read_record(path: Path) -> Record | None:
     return record
 
 
-def read_all(folder: Path) -> list[Record]:
+def read_all(folder: Path) -> list[ResultRecord]:
     records = [record for path in sorted(folder.rglob("*.json")) if (record := read_record(path))]
     if not records:
         raise ValueError(f"there are no results in {folder}; run fasp bench first")
@@ -47,12 +47,12 @@ def read_all(folder: Path) -> list[Record]:
 
 def is_finished(folder: Path, job: Job) -> bool:
     record = read_record(folder / job.path) if (folder / job.path).exists() else None
-    if record is not None and (record["game"], record["steps"]) != (job.task.game.identity, job.steps):
+    if record is not None and (record["game"], record["steps"]) != (job.task.spec.identity, job.steps):
         raise ValueError(f"{folder / job.path} is from other settings; move it, or choose another folder")
     return record is not None and record["source"] == job.source and record["seeds"] == list(job.seeds)
 
 
-def store(folder: Path, job: Job, outcome: Outcome) -> None:
+def store(folder: Path, job: Job, outcome: JobResult) -> None:
     """The record goes last, since it is what marks the job as finished."""
     if outcome.policy is not None:
         write_atomically((folder / job.path).with_suffix(".npz"), outcome.policy)

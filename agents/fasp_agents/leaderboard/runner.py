@@ -7,10 +7,10 @@ from pathlib import Path
 from fasp_agents.extras import require
 from fasp_agents.leaderboard import results, workers
 from fasp_agents.leaderboard.entries import BUILT_IN, Entry
-from fasp_agents.leaderboard.jobs import CrossPlay, Job, Match, Training
+from fasp_agents.leaderboard.jobs import CrossPlay, Job, MatchJob, Training
 from fasp_agents.leaderboard.protocol import SEEDS, TASKS, Protocol, Task
 
-Plan = Sequence[tuple[Task, Entry, tuple[int, ...]]]
+Schedule = Sequence[tuple[Task, Entry, tuple[int, ...]]]
 
 
 @dataclass
@@ -20,13 +20,13 @@ class Summary:
     failed: dict[str, str] = field(default_factory=dict)
 
 
-def built_in_plan(tasks: Sequence[Task] = TASKS, names: Sequence[str] = ()) -> Plan:
+def built_in_plan(tasks: Sequence[Task] = TASKS, names: Sequence[str] = ()) -> Schedule:
     return [(task, BUILT_IN[name], SEEDS) for task in tasks for name in task.entries if not names or name in names]
 
 
 def run_benchmark(
     folder: Path,
-    plan: Plan,
+    plan: Schedule,
     protocol: Protocol,
     *,
     jobs: int = -1,
@@ -65,7 +65,7 @@ def run_benchmark(
     return summary
 
 
-def _meetings(folder: Path, protocol: Protocol, task: Task, plan: Plan) -> Iterator[Job]:
+def _meetings(folder: Path, protocol: Protocol, task: Task, plan: Schedule) -> Iterator[Job]:
     planned = {entry.name: entry for own, entry, _ in plan if own == task}
     seeds: dict[str, list[int]] = {}
     entries, files, central = {}, {}, set()
@@ -90,4 +90,4 @@ def _meetings(folder: Path, protocol: Protocol, task: Task, plan: Plan) -> Itera
             yield CrossPlay(protocol, task, entry, own, files_of(name))
         for rival in order[:place] if task.track == "team" else ():
             if {name, rival} & planned.keys():
-                yield Match(protocol, task, entry, own, files_of(name, rival), entries[rival], tuple(seeds[rival]))
+                yield MatchJob(protocol, task, entry, own, files_of(name, rival), entries[rival], tuple(seeds[rival]))

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from fasp_agents.leaderboard.protocol import TASKS
-from fasp_agents.leaderboard.results import Record
+from fasp_agents.leaderboard.results import ResultRecord
 from fasp_agents.reports import Spread, Table, spread
 
 
 @dataclass
 class Row:
-    runs: list[Record]
+    runs: list[ResultRecord]
     cells: dict[str, Spread | None] = field(default_factory=dict)  # the first one ranks the row
     notes: list[str] = field(default_factory=list)
     cross_play: Any = None  # scores, by the seeds of the first agent and of the rest
@@ -62,8 +62,8 @@ class Board:
         return Table(self.game["id"], ["Entry", *self.rows[0].cells, "Seeds", "Steps", "Notes"], rows)
 
 
-def boards(records: Sequence[Record]) -> list[Board]:
-    groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
+def boards(records: Sequence[ResultRecord]) -> list[Board]:
+    groups: dict[tuple[str, str, str], list[ResultRecord]] = defaultdict(list)
     for record in records:
         groups[record["protocol"], record["track"], json.dumps(record["game"], sort_keys=True)].append(record)
     order = {task.id: place for place, task in enumerate(TASKS)}
@@ -71,8 +71,8 @@ def boards(records: Sequence[Record]) -> list[Board]:
     return sorted(found, key=lambda board: (board.protocol, order.get(board.game["id"], len(order))))
 
 
-def _board(records: Sequence[Record]) -> Board:
-    runs: dict[str, dict[int, Record]] = defaultdict(dict)
+def _board(records: Sequence[ResultRecord]) -> Board:
+    runs: dict[str, dict[int, ResultRecord]] = defaultdict(dict)
     for record in records:
         if record["type"] == "run":
             runs[record["entry"]][record["seeds"][0]] = record
@@ -96,7 +96,7 @@ def _board(records: Sequence[Record]) -> Board:
     return board
 
 
-def _competitive(board: Board, records: Sequence[Record]) -> None:
+def _competitive(board: Board, records: Sequence[ResultRecord]) -> None:
     is_exact = all(row.metric("exact").all() for row in board.rows)
     columns = (
         {"Exploitability": "exploitability"}
@@ -114,7 +114,7 @@ def _competitive(board: Board, records: Sequence[Record]) -> None:
         }
 
 
-def _cooperative(board: Board, records: Sequence[Record]) -> None:
+def _cooperative(board: Board, records: Sequence[ResultRecord]) -> None:
     random, optimal = board.named("Random"), board.named("Optimal")
     if optimal is not None:
         top = optimal.metric("value").mean()
@@ -145,7 +145,7 @@ def _cooperative(board: Board, records: Sequence[Record]) -> None:
             row.notes += ["strangers sampled"] * bool(not record["exact"] and row.metric("exact").all())
 
 
-def _round_robin(board: Board, records: Sequence[Record]) -> None:
+def _round_robin(board: Board, records: Sequence[ResultRecord]) -> None:
     board.note, leads = "Sampled: this game is too large for tables.", defaultdict(list)
     for record in (record for record in records if record["type"] == "match"):
         for own, rival, sign in (

@@ -1,17 +1,16 @@
 """Running jobs here with joblib, or on a Dask cluster."""
 
 import threading
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from typing import Any
 
 import joblib
 
 from fasp_agents.extras import require
-from fasp_agents.leaderboard.jobs import Job, Outcome
+from fasp_agents.leaderboard.jobs import Job, JobResult
+from fasp_agents.parallel import parallel_map
 
-Finished = tuple[int, Outcome | str]  # a job's number, and its outcome or its error
+Finished = tuple[int, JobResult | str]  # a job's number, and its outcome or its error
 
 # SB3 draws from global generators, so two jobs in one process would change each other's results.
 _ONE_AT_A_TIME = threading.Lock()
@@ -23,17 +22,6 @@ def attempt(number: int, job: Job) -> Finished:
             return number, job.run()
         except (Exception, SystemExit) as error:
             return number, f"{type(error).__name__}: {error}"
-
-
-def parallel_map(
-    function: Callable[..., Any], calls: Iterable[Sequence[Any]], workers: int, ordered: bool = False
-) -> Iterator[Any]:
-    # joblib takes the memory that torch loads for a leak, and replaces the worker between two jobs. No work is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-    parallel = joblib.Parallel(
-        workers, return_as="generator" if ordered else "generator_unordered", batch_size=1, pre_dispatch="n_jobs"
-    )
-    yield from parallel(joblib.delayed(function)(*arguments) for arguments in calls)
 
 
 def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[Finished]:

@@ -1,5 +1,7 @@
 """Certainty equivalence: count what exploring play leads to, and solve the game that the counts describe."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -7,43 +9,57 @@ from scipy import sparse
 
 import fasp_envs as fasp
 from fasp_agents.learning.base import Learner
-from fasp_envs.catalogue import GameLike
-from fasp_envs.model.compiled import kernel
-from fasp_envs.model.rows import Rows
-from fasp_envs.model.types import Array
-from fasp_envs.policies.forms import TeamPolicy
-from fasp_envs.simulation.alias import UrnBuilder, Urns, draw
+from fasp_envs import GameLike
+from fasp_envs.toolkit.basics import Array
+from fasp_envs.toolkit.games import TeamPolicy
+from fasp_envs.toolkit.kernels import AliasTable, alias_table, draw, kernel
 
 STEPS_PER_COUNT = 256
 
 
 @kernel
-def _choose_rows(urns: Urns, seen: Array, moves: int, dice: Array, out: Array) -> None:
-    for copy in range(len(out)):
-        out[copy] = seen[copy, 0] * moves + draw(urns, seen[copy, 0], dice)[0]
+def _choose_rows(alias: AliasTable, observations: Array, moves: int, rng: Array, out: Array) -> None:
+    for env in range(len(out)):
+        out[env] = observations[env, 0] * moves + draw(alias, observations[env, 0], rng)[0]
 
 
 class EmpiricalModel(Learner):
-    """For simultaneous games in which all agents see the same. It never reads the game's tables."""
+    """Counts transitions, trying uncertain moves most, and solves the game that the counts describe.
+
+    It never reads the game's tables. Call `learn(steps)`, and read `policies`, or `model()` for the estimated game.
+
+    Args:
+        game: a finite simultaneous game in which all agents see the same.
+        num_envs: how many environments it plays at once.
+        seed: for the environments and for exploration.
+
+    Raises:
+        ValueError: the game takes turns, or its agents see different things.
+
+    Example:
+        >>> learner = EmpiricalModel("Boutilier", seed=0).learn(100_000)
+        >>> print(fasp.exploitability("Boutilier", learner.policies).upper < 1e-9)
+        True
+    """
 
     def __init__(self, game: GameLike, *, num_envs: int = 4096, seed: int | None = None) -> None:
         super().__init__(game, None, "random", num_envs, seed)
-        if self.game.turn_taking or not self.game.shares_observation:
+        if self.spec.turn_taking or not self.spec.shares_observation:
             raise ValueError(
-                f"EmpiricalModel needs agents who move at once and see the same, unlike in {self.game.name}"
+                f"EmpiricalModel needs agents who move at once and see the same, unlike in {self.spec.name}"
             )
-        self.end = self.game.observation_counts[0]  # an extra state, which stands for all terminal ones
-        height = (self.end + 1) * self.game.moves.count
+        self.end = self.spec.observation_counts[0]  # an extra state, which stands for all terminal ones
+        height = (self.end + 1) * self.spec.moves.count
         self.counts = sparse.csr_array((height, self.end + 1), dtype=np.int64)
         self.rewards = np.zeros((len(self.agents), height))
 
     def _advance(self, left: int) -> None:
-        moves, copies = self.game.moves, self.env.num_envs
-        steps = min(-(-left // copies), max(8, self.steps // copies // 4), STEPS_PER_COUNT)
-        rows, reached = np.empty((2, steps, copies), np.int64)
-        paid, curiosity = np.empty((steps, copies, len(self.agents))), self._curiosity()
+        moves, envs = self.spec.moves, self.env.num_envs
+        steps = min(-(-left // envs), max(8, self.steps // envs // 4), STEPS_PER_COUNT)
+        rows, reached = np.empty((2, steps, envs), np.int64)
+        paid, curiosity = np.empty((steps, envs, len(self.agents))), self._curiosity()
         for step in range(steps):
-            _choose_rows(curiosity, self.seen, moves.count, self.dice, rows[step])
+            _choose_rows(curiosity, self.observations, moves.count, self.rng, rows[step])
             paid[step], terminated, _, info = self._step(moves.actions.take(rows[step] % moves.count, axis=0))
             reached[step] = np.where(terminated, self.end, info["final_obs"][:, 0])
         pairs, counts = np.unique(rows * (self.end + 1) + reached, return_counts=True)
@@ -51,12 +67,11 @@ class EmpiricalModel(Learner):
         for total, own in zip(self.rewards, paid.reshape(-1, len(self.agents)).T):
             total += np.bincount(rows.ravel(), own, len(total))
 
-    def _curiosity(self) -> Urns:
+    def _curiosity(self) -> AliasTable:
         """Try each move in proportion to how unsure its next state is. Moves that look certain are still tried."""
         visits = self.counts.sum(axis=1) + 1.0
         impurity = 1 - self.counts.astype(float).power(2).sum(axis=1) / visits**2
-        (urns := UrnBuilder()).add(Rows.from_dense(np.sqrt(impurity).reshape(self.end + 1, -1)).normalised())
-        return urns.finish()
+        return alias_table(np.sqrt(impurity).reshape(self.end + 1, -1))
 
     def model(self) -> fasp.Game:
         """The estimated game. A move that was never tried ends it, and pays nothing."""
@@ -69,10 +84,10 @@ class EmpiricalModel(Learner):
         return fasp.from_arrays(
             sparse.diags_array(shares) @ self.counts + stops,
             {agent: (total * shares).reshape(self.end + 1, -1) for agent, total in zip(self.agents, self.rewards)},
-            actions=self.game.action_counts,
+            actions=self.spec.action_counts,
             agents=self.agents,
             terminal=[self.end],
-            discount=self.game.discount,
+            discount=self.spec.discount,
         )
 
     @property

@@ -1,26 +1,30 @@
 """Q-learning and Littman's minimax-Q, with his schedule: the step size shrinks by a factor at every step."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fasp_agents.learning.base import Learner
-from fasp_envs.analysis.matrix_games import Workspace, minimax, workspace
-from fasp_envs.catalogue import GameLike
-from fasp_envs.model.compiled import kernel
-from fasp_envs.model.dice import fraction, pick, roll
-from fasp_envs.model.options import number
-from fasp_envs.model.types import Array
+from fasp_envs import GameLike, PolicyLike
+from fasp_envs.toolkit.basics import Array, check_number
+from fasp_envs.toolkit.games import GAME_DEFAULT
+from fasp_envs.toolkit.kernels import Workspace, kernel, minimax, pick, roll, uniform, workspace
 
 
 @kernel
-def sample_actions(policies: Array, counts: Array, seen: Array, exploration: float, dice: Array, out: Array) -> None:
-    for copy in range(len(seen)):
+def sample_actions(
+    policies: Array, counts: Array, observations: Array, exploration: float, rng: Array, out: Array
+) -> None:
+    for env in range(len(observations)):
         for slot in range(len(counts)):
-            explores = fraction(dice) < exploration
-            out[copy, slot] = (
-                roll(dice, counts[slot]) if explores else pick(dice, policies[slot, seen[copy, slot], : counts[slot]])
+            explores = uniform(rng) < exploration
+            out[env, slot] = (
+                roll(rng, counts[slot])
+                if explores
+                else pick(rng, policies[slot, observations[env, slot], : counts[slot]])
             )
 
 
@@ -34,27 +38,25 @@ def _update_q(
     rate: float,
 ) -> None:
     """An agent's transition runs from one of its own turns to the next, or to the end of the episode."""
-    (q, values, policies), (origins, taken, gathered, fading), (rewards, reached, closes, terminated) = (
-        tables,
-        pending,
-        step,
-    )
-    for copy in range(len(rewards)):
+    q, values, policies = tables
+    last_observations, last_actions, returns, discounts = pending
+    rewards, next_observations, is_complete, terminated = step
+    for env in range(len(rewards)):
         for slot in range(len(counts)):
-            gathered[copy, slot] += fading[copy, slot] * rewards[copy, slot]
-            fading[copy, slot] *= discount
-            origin = origins[copy, slot]
-            if closes[copy, slot] and origin >= 0:
-                target = gathered[copy, slot] + fading[copy, slot] * values[slot, reached[copy, slot]] * (
-                    not terminated[copy]
+            returns[env, slot] += discounts[env, slot] * rewards[env, slot]
+            discounts[env, slot] *= discount
+            last = last_observations[env, slot]
+            if is_complete[env, slot] and last >= 0:
+                target = returns[env, slot] + discounts[env, slot] * values[slot, next_observations[env, slot]] * (
+                    not terminated[env]
                 )
-                own, best = q[slot, origin, : counts[slot]], -np.inf
-                own[taken[copy, slot]] += rate * (target - own[taken[copy, slot]])
+                own, best = q[slot, last, : counts[slot]], -np.inf
+                own[last_actions[env, slot]] += rate * (target - own[last_actions[env, slot]])
                 for value in own:
                     best = max(best, value)
                 for action in range(len(own)):
-                    policies[slot, origin, action] = own[action] == best
-                values[slot, origin], origins[copy, slot] = best, -1
+                    policies[slot, last, action] = own[action] == best
+                values[slot, last], last_observations[env, slot] = best, -1
 
 
 @kernel
@@ -67,29 +69,27 @@ def _update_minimax(
     discount: float,
     rate: float,
 ) -> None:
-    origins, taken, replies, rewards, reached, terminated = step
-    for copy in range(len(origins)):
-        own, target = (
-            q[origins[copy]],
-            rewards[copy] + discount * values[reached[copy]] * (not terminated[copy]),
-        )
-        own[taken[copy], replies[copy]] += rate * (target - own[taken[copy], replies[copy]])
+    last_observations, last_actions, replies, rewards, next_observations, terminated = step
+    for env in range(len(last_observations)):
+        own = q[last_observations[env]]
+        target = rewards[env] + discount * values[next_observations[env]] * (not terminated[env])
+        own[last_actions[env], replies[env]] += rate * (target - own[last_actions[env], replies[env]])
         for row in range(len(work.rows)):
             for column in range(len(work.columns)):
                 work.payoffs[row, column] = own[row, column]
-        values[origins[copy]] = minimax(work)[0]
+        values[last_observations[env]] = minimax(work)[0]
         for row in range(len(work.rows)):
-            policy[origins[copy], row] = work.rows[row]
+            policy[last_observations[env], row] = work.rows[row]
 
 
 class _Tabular(Learner):
-    """The step size starts at `rate`, and is multiplied by `decay` at each step. Values start at `initial`."""
+    """What the two learners share: exploration, and the schedule of step sizes."""
 
     def __init__(
         self,
         game: GameLike,
         agents: str | Sequence[str] | None = None,
-        others: Any = "random",
+        others: PolicyLike = "random",
         *,
         exploration: float = 0.2,
         rate: float = 1.0,
@@ -97,11 +97,14 @@ class _Tabular(Learner):
         initial: float = 1.0,
         num_envs: int = 32,
         seed: int | None = None,
-        **view: Any,
+        max_cycles: int | None = GAME_DEFAULT,
     ) -> None:
-        super().__init__(game, agents, others, num_envs, seed, **view)
-        self.exploration, self.initial = number("exploration", exploration, 0, 1), number("initial", initial)
-        self.rate, self.decay = number("rate", rate, 0, 1), number("decay", decay, 0, 1)
+        super().__init__(game, agents, others, num_envs, seed, max_cycles)
+        self.exploration, self.initial = (
+            check_number("exploration", exploration, 0, 1),
+            check_number("initial", initial),
+        )
+        self.rate, self.decay = check_number("rate", rate, 0, 1), check_number("decay", decay, 0, 1)
         self.weights = self._blank() + 1
         self.values = np.full(self.weights.shape[:2], self.initial)
         self._prepare()
@@ -110,8 +113,8 @@ class _Tabular(Learner):
         raise NotImplementedError
 
     def _act(self) -> tuple[Array, float]:
-        actions = np.empty_like(self.seen)
-        sample_actions(self.weights, self.action_counts, self.seen, self.exploration, self.dice, actions)
+        actions = np.empty_like(self.observations)
+        sample_actions(self.weights, self.action_counts, self.observations, self.exploration, self.rng, actions)
         return actions, self.rate * self.decay**self.steps
 
     @property
@@ -121,56 +124,105 @@ class _Tabular(Learner):
 
 
 class QLearning(_Tabular):
-    """Independent Q-learners, each of which takes the others for part of its environment."""
+    """Independent Q-learners, each of which takes the others for part of its environment.
+
+    From one of its own turns to the next, an agent sets Q(o, a) += α (r + discount * max Q(o', ·) - Q(o, a)). Call
+    `learn(steps)`, and read `policies`, which gives each an (observations, actions) table.
+
+    Args:
+        game: a game with finitely many observations, an id or a model file.
+        agents: who learns; by default, all.
+        others: policies for the remaining agents.
+        exploration: the probability of a uniformly random action.
+        rate: the first step size, α.
+        decay: the factor by which α shrinks at each step.
+        initial: every value's start.
+        num_envs: how many environments it plays at once.
+        seed: for the environments and for exploration.
+        max_cycles: the rounds in an episode; by default, the game's own.
+
+    Raises:
+        TooLargeError: the observations cannot be listed.
+
+    Example:
+        >>> learner = QLearning(fasp.from_arrays(np.ones((1, 2, 1)), [[0, 1]]), seed=0).learn(5000)
+        >>> learner.policies
+        {'player_0': array([[0., 1.]])}
+    """
 
     def _prepare(self) -> None:
         self.table = self._blank() + self.initial
         self._pending = (
-            np.full_like(self.seen, -1),
-            np.zeros_like(self.seen),
-            np.zeros(self.seen.shape),
-            np.zeros(self.seen.shape),
+            np.full_like(self.observations, -1),
+            np.zeros_like(self.observations),
+            np.zeros(self.observations.shape),
+            np.zeros(self.observations.shape),
         )
         self._acts = self._acting()
 
     def _advance(self, left: int) -> None:
         actions, rate = self._act()
-        beginning: tuple[Any, ...] = self.seen, actions, 0.0, 1.0
+        beginning: tuple[Any, ...] = self.observations, actions, 0.0, 1.0
         for pending, fresh in zip(self._pending, beginning):
             np.copyto(pending, fresh, where=self._acts)
         rewards, terminated, ended, info = self._step(actions)
-        closes = self._acts
-        if self.game.turn_taking:
+        is_complete = self._acts
+        if self.spec.turn_taking:
             self._acts = self._acting()
-            closes = self._acts | ended[:, None]
-        step = rewards, info["final_obs"], closes, terminated
+            is_complete = self._acts | ended[:, None]
+        step = rewards, info["final_obs"], is_complete, terminated
         _update_q(
             (self.table, self.values, self.weights),
             self.action_counts,
             self._pending,
             step,
-            self.game.discount,
+            self.spec.discount,
             rate,
         )
 
 
 class MinimaxQ(_Tabular):
-    """Learns the value of each pair of actions in a two-player simultaneous game, and plays its maximin strategy."""
+    """Littman's minimax-Q, for two players who move at once.
+
+    Each sets Q(o, a, b) += α (r + discount * V(o') - Q(o, a, b)), where V is the maximin value of the matrix Q(o'),
+    and plays its maximin strategy. Call `learn(steps)`, and read `policies`.
+
+    Args:
+        game: a game with finitely many observations, an id or a model file.
+        agents: who learns; by default, all.
+        others: policies for the remaining agents.
+        exploration: the probability of a uniformly random action.
+        rate: the first step size, α.
+        decay: the factor by which α shrinks at each step.
+        initial: every value's start.
+        num_envs: how many environments it plays at once.
+        seed: for the environments and for exploration.
+        max_cycles: the rounds in an episode; by default, the game's own.
+
+    Raises:
+        ValueError: the game takes turns, or has not two agents.
+
+    Example:
+        >>> payoffs = np.array([[3, -1], [-2, 1]])
+        >>> learner = MinimaxQ(fasp.repeated_game(payoffs, -payoffs, discount=0.5), seed=0).learn(20_000)
+        >>> learner.policies["player_0"].round(2)
+        array([[0.43, 0.57]])
+    """
 
     def _prepare(self) -> None:
-        game = self.game
-        if game.turn_taking or len(game.agents) != 2:
-            raise ValueError(f"minimax-Q needs two players who move at once, which {game.name} does not have")
-        self.table = self._blank(max(game.action_counts)) + self.initial
-        self._work = [workspace(game.action_counts[seat], game.action_counts[1 - seat]) for seat in self.seats]
+        spec = self.spec
+        if spec.turn_taking or len(spec.agents) != 2:
+            raise ValueError(f"minimax-Q needs two players who move at once, which {spec.name} does not have")
+        self.table = self._blank(max(spec.action_counts)) + self.initial
+        self._work = [workspace(spec.action_counts[seat], spec.action_counts[1 - seat]) for seat in self.seats]
 
     def _advance(self, left: int) -> None:
-        origins, (actions, rate) = self.seen, self._act()
+        last_observations, (actions, rate) = self.observations, self._act()
         rewards, terminated, _, info = self._step(actions)
         joint = self.env.last_actions
         for slot, seat in enumerate(self.seats):
             step = (
-                origins[:, slot],
+                last_observations[:, slot],
                 actions[:, slot],
                 joint[:, 1 - seat],
                 rewards[:, slot],
@@ -183,6 +235,6 @@ class MinimaxQ(_Tabular):
                 self.weights[slot],
                 self._work[slot],
                 step,
-                self.game.discount,
+                self.spec.discount,
                 rate,
             )

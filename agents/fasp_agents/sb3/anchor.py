@@ -8,7 +8,10 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 
 
 class AnchoredPolicy(ActorCriticPolicy):
-    """PPO's entropy bonus becomes the entropy less `pull` times the KL divergence from a trailing copy."""
+    """PPO's entropy bonus becomes the entropy less `pull` times the KL divergence from a trailing copy.
+
+    Users' SB3 archives name this class by its module, so it must stay here.
+    """
 
     pull = 0.0
     _anchors: tuple[Any, ...] = ()  # in a tuple, so that torch neither trains nor saves it
@@ -26,8 +29,8 @@ class AnchoredPolicy(ActorCriticPolicy):
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
         values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
         if self._anchors and entropy is not None:
-            law: Any = self.action_dist.distribution  # of this very batch
+            distribution: Any = self.action_dist.distribution  # of this very batch
             with torch.no_grad():
                 anchor = self._anchors[0](obs).log_softmax(-1)
-            entropy = entropy - self.pull * (law.probs * (law.logits - anchor)).sum(-1)
+            entropy = entropy - self.pull * (distribution.probs * (distribution.logits - anchor)).sum(-1)
         return values, log_probabilities, entropy

@@ -1,5 +1,7 @@
 """Callbacks: exact grades, schedules and weight averaging."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -9,17 +11,31 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 import fasp_envs as fasp
 from fasp_agents.grading import grade
-from fasp_envs.catalogue import GameLike
+from fasp_envs import GameLike, PolicyLike
 
 
 class ExactGrade(BaseCallback):
-    """Logs `exact/value` and `exact/exploitability` every so many steps, and keeps them in `history`.
+    """An SB3 callback that logs `exact/value` and `exact/exploitability`, and keeps them in `history`.
 
-    The value is that of the model's first agent, with `others` in any seat that the model does not play. A figure
-    that is sampled, or only a bound, is logged under `sampled/` or `bound/` instead.
+    A figure that is sampled, or only a bound, is logged under `sampled/` or `bound/` instead.
+
+    Args:
+        game: what the model trains on.
+        every: the steps between grades. The end of training is graded too.
+        others: who fills any seat that the model does not play. The value is that of the model's first agent.
+        policies: what to grade, if not the model that is learning.
+
+    Example:
+        >>> from stable_baselines3 import A2C
+        >>> grader = ExactGrade("KuhnPoker", every=1000)
+        >>> _ = A2C("MlpPolicy", make_vec_env("KuhnPoker", 8, seat="shared")).learn(80, grader)
+        >>> grader.history[-1]["exploitability_is_exact"]
+        True
     """
 
-    def __init__(self, game: GameLike, every: int = 100_000, others: Any = "random", policies: Any = None) -> None:
+    def __init__(
+        self, game: GameLike, every: int = 100_000, others: PolicyLike = "random", policies: PolicyLike | None = None
+    ) -> None:
         super().__init__()
         self.game, self.every, self.others, self.policies = fasp.game(game), every, others, policies
         self.history: list[dict[str, Any]] = []

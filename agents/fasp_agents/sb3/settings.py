@@ -4,18 +4,19 @@ import tomllib
 from importlib import resources
 from typing import Any
 
-from fasp_envs.games.navigation import NavigationRoom
-from fasp_envs.games.soccer.base import Soccer
-from fasp_envs.model.game import Game
+from fasp_envs import Game
+from fasp_envs.toolkit.games import NavigationRoom, Soccer, spec_of
 
 
 def families(game: Game) -> list[str]:
     """The most general first."""
     if isinstance(game, Soccer):
-        return ["all", "team"] if game.can_pass else ["all", "soccer", *["soccer-in-turns"] * game.turn_taking]
+        return (
+            ["all", "team"] if game.can_pass else ["all", "soccer", *(["soccer-in-turns"] if game.turn_taking else [])]
+        )
     if isinstance(game, NavigationRoom):
         return ["all", "navigation"]
-    return ["all", "small", *["small-zero-sum"] * game.is_zero_sum]
+    return ["all", "small", "small-zero-sum"] if spec_of(game).is_zero_sum else ["all", "small"]
 
 
 def settings_for(algorithm: str, game: Game) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """SB3 baselines, in five arrangements of learners and seats."""
 
+from __future__ import annotations
+
 import contextlib
 import inspect
 import io
 import math
-import os
 import random
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,10 +27,9 @@ from fasp_agents.sb3.anchor import AnchoredPolicy
 from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, sharpen
 from fasp_agents.sb3.settings import settings_for
 from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env
-from fasp_envs.catalogue import GameLike
-from fasp_envs.model.game import Game
-from fasp_envs.model.options import one_of, whole
-from fasp_envs.policies.archive import write_atomically
+from fasp_envs import Game, GameLike, PolicyLike
+from fasp_envs.toolkit.basics import FilePath, check_choice, check_integer, write_atomically
+from fasp_envs.toolkit.games import spec_of
 
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "maskable-ppo": MaskablePPO}
 MODES = ("shared", "separate", "central", "fixed", "pool")
@@ -40,25 +40,49 @@ Watcher = Callable[[float, Mapping[str, Any]], None]
 
 @dataclass
 class Trained:
+    """The result of `train`.
+
+    Attributes:
+        game: what it trained on.
+        models: the SB3 model of each agent that learned. The mapping serves wherever policies are taken.
+        about: the algorithm, mode, seed, steps and settings, which are saved with it.
+
+    Example:
+        >>> [path.name for path in train("a2c", "Climbing", steps=1).save("team.npz")]
+        ['team.npz', 'team.sb3.zip']
+    """
+
     game: Game
-    models: dict[str, Any]  # by agent; it serves wherever policies are taken
+    models: dict[str, Any]
     about: dict[str, Any]
 
-    def save(self, path: str | os.PathLike[str]) -> list[Path]:
+    def save(self, path: FilePath) -> list[Path]:
         """Write a policy file, and beside it an SB3 archive for each model. Returns their paths."""
         paths = [Path(path)]
         fasp.save_policy(path, self.game, self.models, **self.about)
         distinct = {id(model): agent for agent, model in self.models.items()}.values()
         for agent in distinct:
-            suffix = f".{self.game.seat(agent)}" * (len(distinct) > 1) + ".sb3.zip"
+            suffix = f".{self.game.agents.index(agent)}" * (len(distinct) > 1) + ".sb3.zip"
             paths.append(paths[0].with_name(paths[0].stem + suffix))
             self.models[agent].save(content := io.BytesIO())
             write_atomically(paths[-1], content.getvalue())
         return paths
 
 
-def load_archive(path: str | os.PathLike[str]) -> Any:
-    """The model in an SB3 archive, whatever its algorithm. This runs any code that the archive holds."""
+def load_archive(path: FilePath) -> Any:
+    """Open an SB3 archive, whatever its algorithm. This runs any code that the archive holds.
+
+    Args:
+        path: the archive.
+
+    Returns:
+        The model, on the CPU.
+
+    Example:
+        >>> _, archive = train("a2c", "Climbing", steps=1).save("team.npz")
+        >>> type(load_archive(archive)).__name__
+        'A2C'
+    """
     data = load_from_zip_file(Path(path), device="cpu")[0] or {}
     names = " ".join(kind.__name__ for kind in data["policy_class"].__mro__)
     known = {"Maskable": MaskablePPO, "Recurrent": RecurrentPPO, "QRDQN": QRDQN, "DQN": DQN}
@@ -72,21 +96,39 @@ def train(
     *,
     mode: str = "shared",
     seat: str | None = None,
-    others: Any = "random",
+    others: PolicyLike = "random",
     seed: int = 0,
-    log: str | os.PathLike[str] | None = None,
+    log: FilePath | None = None,
     watch: Watcher | None = None,
     **overrides: Any,
 ) -> Trained:
-    """Train with the settings in `defaults.toml`, any of which `overrides` may replace, such as `steps`.
+    """Train an SB3 baseline with the settings in `defaults.toml`.
 
-    Modes: "shared" (one network in every seat), "separate" (one for each agent), "central" (one controller),
-    "fixed" (`seat` against `others`) and "pool" (one network against its past versions). A mapping in `others`
-    takes those agents out of training. `log` is a folder for TensorBoard and CSV logs with exact grades.
-    `watch(progress, models)` is called before each rollout.
+    Args:
+        algorithm: "ppo", "a2c", "dqn" or "maskable-ppo".
+        game: a game, an id or a model file.
+        mode: "shared" (one network in every seat), "separate" (one for each agent), "central" (one controller),
+            "fixed" (`seat` against `others`) or "pool" (one network against its past versions).
+        seat: who learns, in the mode "fixed".
+        others: the opponents in the mode "fixed". In any mode, a mapping takes those agents out of training.
+        seed: fixes the run. The global generators are put back afterwards.
+        log: a folder for TensorBoard and CSV logs, with exact grades.
+        watch: `watch(progress, models)` is called before each rollout, with a progress from 0 to 1.
+        **overrides: any setting of that file, such as `steps`, or of the algorithm's constructor.
+
+    Returns:
+        A `Trained`, whose `.models` serve wherever policies are taken.
+
+    Raises:
+        ValueError: a setting is unknown, or the mode does not suit the game.
+
+    Example:
+        >>> trained = train("ppo", "KuhnPoker", steps=5000)
+        >>> fasp.exploitability(trained.game, trained.models).exact
+        True
     """
     game = fasp.game(game)
-    kind = ALGORITHMS[one_of("algorithm", algorithm, ALGORITHMS)]
+    kind = ALGORITHMS[check_choice("algorithm", algorithm, ALGORITHMS)]
     if mode != "fixed" and (seat is not None or not (isinstance(others, Mapping) or others == "random")):
         raise ValueError("seat and a single policy for others need mode='fixed'")
     settings = settings_for(algorithm, game)
@@ -98,13 +140,13 @@ def train(
         "policy_kwargs",
     }
     for name in overrides:
-        one_of("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
+        check_choice("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
     if kind is MaskablePPO:
         settings.pop("anchor", None)
     settings = {name: value for name, value in (settings | overrides).items() if value is not None or name != "anchor"}
     if "anchor" in settings and kind not in (PPO, A2C):
         raise ValueError("only ppo and a2c take an anchor")
-    run = _Run(game, one_of("mode", mode, MODES), others, settings, watch)
+    run = _Run(game, check_choice("mode", mode, MODES), others, settings, watch)
     agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
     groups = [[agent] for agent in agents] if mode == "separate" else [agents]
     with _contained():
@@ -112,7 +154,7 @@ def train(
             model = kind(
                 AnchoredPolicy if "anchor" in settings else "MlpPolicy",
                 run.environment(group),
-                seed=int(np.random.SeedSequence([whole("seed", seed, 0), number]).generate_state(1)[0] // 2),
+                seed=int(np.random.SeedSequence([check_integer("seed", seed, 0), number]).generate_state(1)[0] // 2),
                 policy_kwargs={"net_arch": list(settings["network"]), "activation_fn": torch.nn.ReLU},
                 **{"gamma": run.gamma, "device": "cpu"} | {name: settings[name] for name in accepted & set(settings)},
             )
@@ -143,25 +185,28 @@ def _contained() -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, game: Game, mode: str, others: Any, settings: dict[str, Any], watch: Watcher | None) -> None:
+    def __init__(
+        self, game: Game, mode: str, others: PolicyLike, settings: dict[str, Any], watch: Watcher | None
+    ) -> None:
         self.game, self.mode, self.others, self.settings, self.watch = game, mode, others, settings, watch
         self.models: dict[str, Any] = {}
         self.averages: dict[int, WeightAverage] = {}
         self.pool: list[Any] = []
-        self.steps, self.phase = whole("steps", settings["steps"], 1), 0
-        self.reward_unit = float(abs(game.payoffs).max()) or 1.0  # so that one set of defaults suits any scale
+        self.steps, self.phase = check_integer("steps", settings["steps"], 1), 0
+        self.spec = spec = spec_of(game)
+        self.reward_unit = float(abs(spec.reward_table).max()) or 1.0  # so that one set of defaults suits any scale
         # SB3 discounts once for each decision, which with turns is about one round.
         is_one_seat = mode in ("fixed", "separate")
-        self.gamma = game.discount ** (len(game.agents) if game.turn_taking and is_one_seat else 1)
+        self.gamma = game.discount ** (len(game.agents) if spec.turn_taking and is_one_seat else 1)
 
     def environment(self, agents: Sequence[str]) -> VecEnv:
-        game, slots = self.game, whole("slots", self.settings["slots"], 1)
-        options = {"max_cycles": self.settings.get("max_cycles", game.max_cycles)}
+        game, slots = self.game, check_integer("slots", self.settings["slots"], 1)
+        options: dict[str, Any] = {"max_cycles": self.settings.get("max_cycles", game.max_cycles)}
         games = max(1, slots // len(agents))
         if self.mode == "pool":
-            if len(game.sides) < 2 or len(agents) < len(game.agents):
+            if len(self.spec.sides) < 2 or len(agents) < len(game.agents):
                 raise ValueError("a pool needs a game with opposing sides, all of which learn")
-            sides = ([game.agents[seat] for seat in side] for side in game.sides)
+            sides = map(self.spec.names, self.spec.sides)
             env: VecEnv = VecMonitor(
                 FaspVecEnv(*(fasp.batch_env(game, games, seats=side, **options) for side in sides))
             )

@@ -1,5 +1,7 @@
 """SB3's VecEnv over the batch simulator."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,12 +10,10 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 
-from fasp_envs.catalogue import GameLike
-from fasp_envs.envs.base import split_options
-from fasp_envs.envs.batch import BatchEnv
-from fasp_envs.envs.vector import GymVectorEnv, row_of
-from fasp_envs.model.game import Game
-from fasp_envs.model.types import Array
+import fasp_envs as fasp
+from fasp_envs import Game, GameLike, PolicyLike, batch_env, vector_env
+from fasp_envs.toolkit.basics import Array
+from fasp_envs.toolkit.games import GAME_DEFAULT, ObservationMode, RenderMode, row_of
 
 Step = tuple[Any, Array, Array, Array, dict[str, Array], Any]  # ending with the final observations
 
@@ -21,7 +21,7 @@ Step = tuple[Any, Array, Array, Array, dict[str, Array], Any]  # ending with the
 class _OneSeat:
     """A slot for each game."""
 
-    def __init__(self, env: GymVectorEnv) -> None:
+    def __init__(self, env: vector_env) -> None:
         self.env, self.slots, self.per_game = env, env.num_envs, 1
         self.agents, self.action_space = env.seats, env.single_action_space
 
@@ -39,8 +39,8 @@ class _OneSeat:
 class _EverySeat:
     """A slot for each learning agent of each game."""
 
-    def __init__(self, env: BatchEnv) -> None:
-        counts = {env.game.action_counts[env.game.seat(agent)] for agent in env.agents}
+    def __init__(self, env: batch_env) -> None:
+        counts = {env.game_spec.action_counts[env.game_spec.seat(agent)] for agent in env.agents}
         if len(counts) > 1:
             raise ValueError(f"seat='shared' needs agents with equal numbers of actions, not {sorted(counts)}")
         self.env, self.agents, self.per_game = env, env.agents, len(env.agents)
@@ -78,9 +78,9 @@ def _joined(parts: Sequence[Any]) -> Any:
 class FaspVecEnv(VecEnv):
     """The slots of one or more batches of a game. Attributes and methods belong to a batch as a whole."""
 
-    def __init__(self, *views: GymVectorEnv | BatchEnv) -> None:
+    def __init__(self, *views: vector_env | batch_env) -> None:
         self.views, self.game = views, views[0].game
-        self._blocks = [_EverySeat(view) if isinstance(view, BatchEnv) else _OneSeat(view) for view in views]
+        self._blocks = [_EverySeat(view) if isinstance(view, batch_env) else _OneSeat(view) for view in views]
         self._owners = [(block.env, slot // block.per_game) for block in self._blocks for slot in range(block.slots)]
         self._edges = np.cumsum([block.slots for block in self._blocks[:-1]], dtype=int)
         space: Any = views[0].single_observation_space
@@ -156,7 +156,7 @@ class FaspVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> list[Any]:
-        return [view.render_copy(copy) for view, copy in self._owners]
+        return [view.render_env(env) for view, env in self._owners]
 
     def close(self) -> None:
         for view in self.views:
@@ -185,25 +185,56 @@ def make_vec_env(
     n_envs: int = 1,
     *,
     seat: str | Sequence[str] | None = None,
-    others: Any = "random",
+    others: PolicyLike = "random",
     seed: int | None = None,
+    max_cycles: int | None = GAME_DEFAULT,
+    observations: ObservationMode = "features",
+    details: bool = False,
+    render_mode: RenderMode | None = None,
     **options: Any,
 ) -> VecEnv:
-    """`n_envs` games under VecMonitor. `seat` and the options are those of `gym.make`.
+    """Many games at once as a native SB3 `VecEnv`.
 
-    `seat="shared"` gives a slot to every agent of every game, except agents that a mapping in `others` names.
+    Args:
+        game: a game, an id or a model file.
+        n_envs: how many games.
+        seat: as for `fasp.gym_env`. "shared" gives a slot to every agent of every game, for self-play and parameter
+            sharing, except to agents that a mapping in `others` names.
+        others: policies for the remaining agents.
+        seed: for the first reset.
+        max_cycles: the rounds until truncation; by default, the game's own. None removes the limit.
+        observations: "features", "index" or "masked".
+        details: add each step's `measures` and `actions` to the infos.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: the game's own.
+
+    Returns:
+        The environment under `VecMonitor`. Observations are (slots, features).
+
+    Raises:
+        ValueError: an option is impossible, or "shared" agents have different numbers of actions.
+
+    Example:
+        >>> make_vec_env("SyncSoccer", n_envs=4, seat="shared").reset().shape
+        (8, 8)
     """
-    made, own = split_options(game, options)
-    view: GymVectorEnv | BatchEnv
+    made = fasp.game(game, **options)
+    own: dict[str, Any] = {
+        "max_cycles": max_cycles,
+        "observations": observations,
+        "details": details,
+        "render_mode": render_mode,
+    }
+    view: vector_env | batch_env
     if seat == "shared":
-        view = BatchEnv(made, n_envs, seats=learners(made, others), others=others, **own)
+        view = batch_env(made, n_envs, seats=learners(made, others), others=others, **own)
     else:
-        view = GymVectorEnv(made, n_envs, seat=seat, others=others, autoreset_mode=AutoresetMode.SAME_STEP, **own)
+        view = vector_env(made, n_envs, seat=seat, others=others, autoreset_mode=AutoresetMode.SAME_STEP, **own)
     env = VecMonitor(FaspVecEnv(view))
     if seed is not None:
         env.seed(seed)
     return env
 
 
-def learners(game: Game, others: Any) -> list[str]:
+def learners(game: Game, others: PolicyLike) -> list[str]:
     return [agent for agent in game.agents if not (isinstance(others, Mapping) and agent in others)]

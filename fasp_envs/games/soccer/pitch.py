@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasp_envs.model.compiled import either, inline
-from fasp_envs.model.dice import roll
-from fasp_envs.model.types import Array
+from fasp_envs.jit.choices import roll
+from fasp_envs.jit.decorators import inline
+from fasp_envs.jit.intrinsics import select
+from fasp_envs.util.types import Array
 
 ACTIONS = ("north", "south", "east", "west", "hold", "pass")
 NORTH, SOUTH, EAST, WEST, HOLD, PASS = range(6)
@@ -54,7 +55,7 @@ def side_of(pitch: Pitch, player: int) -> int:
 @inline
 def team_of(pitch: Pitch, side: int) -> tuple[int, int]:
     """A side's first player, and the one after its last."""
-    return either(side == RED, 0, pitch.reds), either(side == RED, pitch.reds, pitch.players)
+    return select(side == RED, 0, pitch.reds), select(side == RED, pitch.reds, pitch.players)
 
 
 @inline
@@ -92,7 +93,7 @@ def nearest_teammate(pitch: Pitch, position: Array, player: int) -> int:
     best = (1 << 40) + player
     for mate in range(first, last):
         ranked = (distance(pitch, position[player], position[mate]) << 8) + mate
-        best = min(best, either(mate != player, ranked, best))
+        best = min(best, select(mate != player, ranked, best))
     return best & 255
 
 
@@ -104,14 +105,14 @@ def move(pitch: Pitch, position: Array, player: int, action: int) -> bool:
     found = pitch.board[np.uint64(target)]
     holder = holder_of(pitch, position)
     has_ball = holder == player
-    position[np.uint64(pitch.players)] = either(has_ball & (found >= 0), found, holder)
-    there = either(found == OPEN, target, here)
+    position[np.uint64(pitch.players)] = select(has_ball & (found >= 0), found, holder)
+    there = select(found == OPEN, target, here)
     pitch.board[np.uint64(here)] = OPEN
     pitch.board[np.uint64(there)] = player
     position[np.uint64(player)] = there
-    if either(has_ball, action, HOLD) == PASS:
+    if select(has_ball, action, HOLD) == PASS:
         position[pitch.players] = nearest_teammate(pitch, position, player)
-    return bool(either(has_ball, found, OPEN) == LEFT_GOAL - side_of(pitch, player))
+    return bool(select(has_ball, found, OPEN) == LEFT_GOAL - side_of(pitch, player))
 
 
 @inline
@@ -123,7 +124,7 @@ def mark_goal(pitch: Pitch, position: Array, side: int) -> None:
 
 
 @inline
-def kick_off(pitch: Pitch, position: Array, dice: Array) -> None:
+def kick_off(pitch: Pitch, position: Array, rng: Array) -> None:
     if pitch.fixed_kickoff:
         position[0], position[1] = square_at(pitch, 1, 3), square_at(pitch, 2, 1)
     else:
@@ -131,7 +132,7 @@ def kick_off(pitch: Pitch, position: Array, dice: Array) -> None:
         for player in range(pitch.players):
             side = side_of(pitch, player)
             first = team_of(pitch, side)[0]
-            rank = roll(dice, pitch.rows * half - (player - first))
+            rank = roll(rng, pitch.rows * half - (player - first))
             skipped, before = 0, -1
             while skipped != before:  # step over the squares that teammates took
                 row, col = divmod(rank + skipped, half)
@@ -139,4 +140,4 @@ def kick_off(pitch: Pitch, position: Array, dice: Array) -> None:
                 skipped, before = 0, skipped
                 for mate in range(first, player):
                     skipped += position[mate] <= position[player]
-    position[pitch.players] = roll(dice, pitch.players)
+    position[pitch.players] = roll(rng, pitch.players)

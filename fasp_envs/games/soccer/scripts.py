@@ -22,8 +22,9 @@ from fasp_envs.games.soccer.pitch import (
     square_at,
     team_of,
 )
-from fasp_envs.model.compiled import either, inline, kernel
-from fasp_envs.model.types import Array
+from fasp_envs.jit.decorators import inline, kernel
+from fasp_envs.jit.intrinsics import select
+from fasp_envs.util.types import Array
 
 STYLES = ("random", "greedy", "defensive", "scripted")
 RANDOM, GREEDY, DEFENSIVE, SCRIPTED = range(4)
@@ -69,8 +70,8 @@ def _weave_to(pitch: Pitch, position: Array, player: int, target: int) -> int:
         square = position[player] + pitch.steps[action]
         detour = 3 if action == HOLD else _danger(pitch, position, player, square) if has_ball else 0
         cost = 2 * distance(pitch, square, target) + detour * (square != target)
-        cost = either((pitch.board[np.uint64(square)] != OPEN) & (action != HOLD), BARRED, cost)
-        liked = either(cost < best, 0, liked) | either(cost <= best, 1 << action, 0)
+        cost = select((pitch.board[np.uint64(square)] != OPEN) & (action != HOLD), BARRED, cost)
+        liked = select(cost < best, 0, liked) | select(cost <= best, 1 << action, 0)
         best = min(best, cost)
     return liked
 
@@ -111,13 +112,13 @@ def liked_actions(pitch: Pitch, position: Array, player: int, style: int) -> int
             return 1 << PASS
         post = _post(pitch, position, player, post)
     mouth = _mouth(pitch, side, ball)
-    target = either(has_ball, mouth, post)
+    target = select(has_ball, mouth, post)
     liked = (
         _weave_to(pitch, position, player, target)
         if style == SCRIPTED
         else _head_for(pitch, position[np.uint64(player)], target)
     )
-    return either(has_ball & (ball == mouth), 1 << (WEST if side == RED else EAST), liked)
+    return select(has_ball & (ball == mouth), 1 << (WEST if side == RED else EAST), liked)
 
 
 @kernel

@@ -7,9 +7,10 @@ import numpy as np
 
 from fasp_envs.games.soccer import match
 from fasp_envs.games.soccer.base import Soccer
-from fasp_envs.model.options import one_of
+from fasp_envs.games.soccer.spec import SoccerSpec
 from fasp_envs.model.scenarios import centred, measure_weights
-from fasp_envs.model.types import Array, lazy
+from fasp_envs.util.checks import check_choice
+from fasp_envs.util.types import Array, lazy
 
 SIDES = ("red", "blue")
 SIDE_MEASURES = ("goals_for", "goals_against", "possession", "possession_against", "passes", "passes_against")
@@ -24,6 +25,7 @@ class _Teams(Soccer):
     turns: Any = "fair"
     rewards: Any = "team"
     can_pass = True
+    _fasp_spec_class = SoccerSpec
 
     def check(self) -> None:
         super().check()
@@ -42,7 +44,7 @@ class _Teams(Soccer):
         by_side = isinstance(self.rewards, Mapping) and set(self.rewards) & set(SIDES)
         given = self.rewards if by_side else dict.fromkeys(SIDES, self.rewards)
         for side in given:
-            one_of("side", side, SIDES)
+            check_choice("side", side, SIDES)
         structures = [given.get(side, "team") for side in SIDES]
         if structures == ["opposite", "opposite"]:
             raise ValueError("only one side's rewards can be 'opposite': use {'blue': 'opposite'}")
@@ -58,7 +60,7 @@ def _structure_weights(structure: Any, size: int) -> Array:
     if isinstance(structure, str):
         strikers = (size + 1) // 2
         roles = [STRIKER] * strikers + [DEFENDER] * (size - strikers)
-        structure = roles if one_of("rewards", structure, ("team", "roles", "opposite")) == "roles" else TEAM
+        structure = roles if check_choice("rewards", structure, ("team", "roles", "opposite")) == "roles" else TEAM
     each = [structure] * size if isinstance(structure, Mapping) else structure
     if not isinstance(each, Sequence) or len(each) != size or not all(isinstance(w, Mapping) for w in each):
         raise ValueError(f"a side's rewards are a name, weights, or {size} players' weights, not {structure!r}")

@@ -9,8 +9,10 @@ import numpy as np
 
 from fasp_envs.games.soccer import match
 from fasp_envs.games.soccer.base import Soccer
-from fasp_envs.model.game import Game
-from fasp_envs.model.types import Array, Label, lazy
+from fasp_envs.games.soccer.spec import SoccerSpec
+from fasp_envs.model.options import all_options
+from fasp_envs.model.spec import GameSpec, own_spec
+from fasp_envs.util.types import Array, Label, lazy
 
 
 class LittmanSoccer(Soccer):
@@ -22,6 +24,7 @@ class LittmanSoccer(Soccer):
 
     discount: float = 0.9
     formulation = match.LITTMAN
+    _fasp_spec_class = SoccerSpec
 
 
 class SyncSoccer(Soccer):
@@ -32,6 +35,7 @@ class SyncSoccer(Soccer):
 
     discount: float = 0.9
     formulation = match.SYNC
+    _fasp_spec_class = SoccerSpec
 
 
 class StaleSoccer(Soccer):
@@ -45,6 +49,18 @@ class StaleSoccer(Soccer):
     discount: float = math.sqrt(0.9)
     turns: Literal["fair", "fierce", "patient"] | Callable[[Label], Any] = "fair"
     formulation = match.STALE
+    _fasp_spec_class = SoccerSpec
+
+
+class RoundSpec(SoccerSpec):
+    def _turn(self, state: Label) -> Any:
+        return state[2] or super()._turn(state)
+
+    @cached_property
+    def simultaneous_form(self) -> tuple[GameSpec, float] | None:
+        """With random turns, a round is a step of SyncSoccer, and pays one turn late."""
+        options = all_options(self.game) | {"discount": self.discount**2}
+        return (own_spec(SyncSoccer(**options)), self.discount) if options.pop("turns") == "random" else None
 
 
 class RoundSoccer(Soccer):
@@ -58,6 +74,7 @@ class RoundSoccer(Soccer):
 
     discount: float = math.sqrt(0.9)
     turns: Literal["random", "alternate"] | Callable[[Label], Any] = "random"
+    _fasp_spec_class = RoundSpec
 
     def check(self) -> None:
         if self.turns not in ("random", "alternate") and not callable(self.turns):
@@ -68,16 +85,5 @@ class RoundSoccer(Soccer):
     def formulation(self) -> int:
         return match.ALTERNATE if self.turns == "alternate" else match.ROUND
 
-    def _turn_rule(self) -> tuple[int, Array]:
+    def turn_rule(self) -> tuple[int, Array]:
         return match.FAIR, np.ones(2)
-
-    def _turn(self, state: Label) -> Any:
-        return state[2] or super()._turn(state)
-
-    def flattened(self) -> tuple[Game, float] | None:
-        return (self._simultaneous, self.discount) if self.turns == "random" else None
-
-    @cached_property
-    def _simultaneous(self) -> Game:
-        shared = {name: value for name, value in self.options.items() if name != "turns"}
-        return SyncSoccer(**shared | {"discount": self.discount**2})

@@ -17,8 +17,8 @@ from fasp_envs.games.soccer.pitch import (
     square_at,
     team_of,
 )
-from fasp_envs.model.compiled import inline
-from fasp_envs.model.types import Array, Label
+from fasp_envs.jit.decorators import inline
+from fasp_envs.util.types import Array, Label
 
 VIEWS = ("neighbours", "walls", "full")
 NEIGHBOURS, WALLS, FULL, UNLISTED = range(4)  # the last is a full view with too many positions to index
@@ -35,7 +35,7 @@ def _kind(cell: int) -> int:
 
 
 @inline
-def look_around(pitch: Pitch, position: Array, view: int, out: Array) -> None:
+def observe_neighbours(pitch: Pitch, position: Array, view: int, out: Array) -> None:
     """Each agent's index into `local_labels`. After a goal nobody is on the pitch."""
     holder, board, span = holder_of(pitch, position), pitch.board, pitch.cols + 2
     if is_goal(pitch, position):
@@ -106,7 +106,7 @@ def position_index(pitch: Pitch, position: Array) -> int:
 
 
 @inline
-def describe_position(pitch: Pitch, position: Array, seat: int, out: Array) -> None:
+def encode_position(pitch: Pitch, position: Array, seat: int, out: Array) -> None:
     """Row, column and ball for each player, starting from this seat; then the side and who has just scored."""
     holder, playing = holder_of(pitch, position), not is_goal(pitch, position)
     down, across = playing / max(pitch.rows - 1, 1), playing / (pitch.cols - 1)

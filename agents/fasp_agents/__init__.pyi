@@ -1,0 +1,15 @@
+from .coordination.rivals import AdaptivePlay as AdaptivePlay
+from .coordination.rivals import FictitiousPlay as FictitiousPlay
+from .coordination.sources import Lookahead as Lookahead
+from .coordination.strategic import StrategicGame as StrategicGame
+from .coordination.team import Team as Team
+from .coordination.wrappers import ABAP as ABAP
+from .coordination.wrappers import BAP as BAP
+from .learning.adaptive import AdaptiveLearning as AdaptiveLearning
+from .learning.empirical import EmpiricalModel as EmpiricalModel
+from .learning.joint import InterpolatedQ as InterpolatedQ
+from .learning.joint import ModelBasedQ as ModelBasedQ
+from .learning.joint import SoftAggregationQ as SoftAggregationQ
+from .learning.policy_gradient import PolicyGradient as PolicyGradient
+from .learning.tabular import MinimaxQ as MinimaxQ
+from .learning.tabular import QLearning as QLearning

@@ -1,0 +1,118 @@
+"""`evaluate`, `occupancy` and `full_state_transitions`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fasp_envs.analysis.evaluations.chain import MARKOV_CHAIN
+from fasp_envs.analysis.evaluations.problem import Evaluation, EvaluationProblem
+from fasp_envs.analysis.evaluations.sampling import SAMPLING
+from fasp_envs.analysis.induced import InducedGame
+from fasp_envs.analysis.method import run_first
+from fasp_envs.analysis.occupancy import Occupancy
+from fasp_envs.analysis.profiles import seat_everyone
+from fasp_envs.catalogue import spec_of
+from fasp_envs.model.game import GameLike
+from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.types import Sparse
+
+METHODS = (MARKOV_CHAIN, SAMPLING)
+
+
+def evaluate(
+    game: GameLike,
+    policies: PolicyLike,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+    episodes: int | None = None,
+    seed: int | None = 0,
+) -> Evaluation:
+    """Each agent's value from the start, E[Σ_t discount^t r_t], where t counts every step from 0, nature's too.
+
+    It is exact, unless `episodes` is given or the game has no tables. `max_cycles` plays no part.
+
+    Args:
+        game: a game, an id or a model file.
+        policies: a mapping from every agent to its policy, or one policy that may stand for all.
+        discount: in place of the game's own.
+        horizon: sum only this many steps.
+        average: give the mean reward of a step, in the long run or over the horizon.
+        episodes: sample this many. A game without tables takes 2,000 by default.
+        seed: for sampling.
+
+    Returns:
+        An `Evaluation`, with `.values` by agent.
+
+    Raises:
+        PolicyError: a policy is missing or does not fit; or it gives no probabilities, and `episodes` is not given.
+        DivergenceError: an undiscounted sum has no finite value.
+
+    Example:
+        >>> result = fasp.evaluate("KuhnPoker", "random")
+        >>> round(result.values["player_0"], 9), result.exact
+        (0.125, True)
+    """
+    spec = spec_of(game)
+    seated, criterion = seat_everyone(spec, policies), Criterion.of(spec.discount, discount, horizon, average)
+    found = run_first(METHODS, EvaluationProblem(spec, seated, criterion, episodes, seed))
+    return replace(found, centralised=any(policy.is_centralised for policy in seated))
+
+
+def occupancy(
+    game: GameLike,
+    policies: PolicyLike,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+) -> Occupancy:
+    """Solve once for where play goes, so that any measure or scenario can be valued afterwards.
+
+    Args:
+        game: a finite game, an id or a model file.
+        policies: a mapping from every agent to its policy, or one policy that may stand for all.
+        discount: in place of the game's own.
+        horizon: count only this many steps.
+        average: give each state's share of the steps, in the long run or over the horizon.
+
+    Returns:
+        An `Occupancy`, with `.states`, `.value(measure)` and `.values(scenario)`.
+
+    Raises:
+        PolicyError: a policy is missing, does not fit, or gives no probabilities.
+        TooLargeError: the game's tables do not fit.
+
+    Example:
+        >>> round(fasp.occupancy("SyncSoccer", "random", horizon=1).value("red_possession"), 9)
+        0.5
+    """
+    spec = spec_of(game)
+    induced = InducedGame(spec, seat_everyone(spec, policies))
+    return Occupancy(induced, Criterion.of(spec.discount, discount, horizon, average))
+
+
+def full_state_transitions(game: GameLike, policies: PolicyLike) -> Sparse:
+    """The Markov chain that reactive policies induce: P(s' | s) = Σ_o Σ_a O(o | s) π(a | o) T(s' | s, a).
+
+    Args:
+        game: a finite game, an id or a model file.
+        policies: a reactive policy for every agent.
+
+    Returns:
+        A scipy.sparse (states, states) array, in the order of `game.tables().states`.
+
+    Raises:
+        PolicyError: a policy has memory, is missing or does not fit.
+
+    Example:
+        >>> fasp.full_state_transitions("ShortCorridor", "random").toarray()[0]
+        array([0.5, 0.5, 0. , 0. ])
+    """
+    solved = occupancy(game, policies)
+    if solved.chain.matrix.shape[0] != solved.spec.tables().size:
+        raise PolicyError("policies with memory induce no chain over the game's own states")
+    return solved.chain.matrix

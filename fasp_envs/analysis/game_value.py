@@ -1,0 +1,63 @@
+"""What a zero-sum game is worth, which a side that is graded alone is measured against."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.analysis.occupancy import exact_values
+from fasp_envs.analysis.responses.best_response import respond
+from fasp_envs.analysis.solutions.solve import solve, solve_spec
+from fasp_envs.analysis.structure import is_fully_observed
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.mixture import mixture
+from fasp_envs.policies.seating import resolve
+
+EXACT_ORACLE_ROUNDS, BOUNDED_ORACLE_ROUNDS = 300, 2
+
+
+def exchange_rate(spec: GameSpec, source: Sequence[int], target: Sequence[int]) -> float:
+    """What one unit of a zero-sum side's reward is to a side."""
+    peak = spec.reward_table[abs(spec.reward_table[:, source[0]]).argmax()]
+    return float(peak[target[0]] / peak[source[0]])
+
+
+def value_bounds(spec: GameSpec) -> tuple[float, float]:
+    """Bounds on the first side's value. A spec whose sides could swap places says so by `is_symmetric`."""
+    if getattr(spec, "is_symmetric", False):
+        return 0.0, 0.0
+    if is_fully_observed(spec):
+        value = solve_spec(spec).values[spec.agents[0]]
+        return value, value
+    return _double_oracle(spec)
+
+
+def _double_oracle(spec: GameSpec) -> tuple[float, float]:
+    """Each side's best response to the other's equilibrium over past responses bounds the value."""
+    first, second = spec.sides
+    rate, low, high = exchange_rate(spec, second, first), -np.inf, np.inf
+    pools: tuple[list[Any], list[Any]] = (["random"], ["random"])
+    present: list[Any] = ["random", "random"]
+
+    @cache
+    def payoff(row: int, column: int) -> float:
+        return exact_values(spec, resolve(spec, pools[0][row], first) + resolve(spec, pools[1][column], second))[0]
+
+    for done in range(1, EXACT_ORACLE_ROUNDS):
+        replies = [
+            respond(spec, resolve(spec, present[1], second), first),
+            respond(spec, resolve(spec, present[0], first), second),
+        ]
+        low, high = max(low, rate * replies[1].upper), min(high, replies[0].upper)
+        if high - low <= 1e-11 * abs(spec.reward_table).max():
+            return (low + high) / 2, (low + high) / 2
+        if done >= BOUNDED_ORACLE_ROUNDS and not (len(spec.agents) == 2 and all(reply.exact for reply in replies)):
+            break
+        present = [reply.policy for reply in replies]
+        if len(spec.agents) == 2:  # a team's members would each draw from a mixture alone
+            for pool, policy in zip(pools, present):
+                pool.append(policy)
+            meta = solve([[payoff(row, column) for column in range(done + 1)] for row in range(done + 1)])
+            present = [mixture(pool, weights) for pool, weights in zip(pools, meta.policies.values())]
+    return low, high

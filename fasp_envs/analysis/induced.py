@@ -1,0 +1,160 @@
+"""The game that is left once some seats' policies are fixed.
+
+A *situation* is a state together with a joint observation that may occur in it: an entry of `tables.sensing`.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Policy
+from fasp_envs.policies.function import reactive_probabilities
+from fasp_envs.policies.observations import ObservationBatch
+from fasp_envs.solvers.automata import Automaton
+from fasp_envs.solvers.chains import Chain
+from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.solvers.mdp import MDP
+from fasp_envs.tabular.memory import with_memory
+from fasp_envs.tabular.moves import Moves
+from fasp_envs.util.csr import distinct_rows
+from fasp_envs.util.limits import limits
+from fasp_envs.util.types import Array, Sparse
+
+
+class Choice(NamedTuple):
+    """What some seats do in each situation."""
+
+    seats: tuple[int, ...]
+    table: Array  # (rows, the seats' joint actions) probabilities
+    rows: Array  # (situations,) each one's row of the table
+
+    def by_move(self, moves: Moves) -> Array:
+        """(rows, moves): this choice's factor in the probability of each move."""
+        if not moves.turn_taking:
+            return self.table.take(moves.joint(self.seats), axis=1)
+        factors = np.ones((len(self.table), moves.count))
+        joint = self.table.reshape(-1, *(moves.action_counts[seat] for seat in self.seats))
+        for axis, seat in enumerate(self.seats, 1):
+            factors[:, moves.movers == seat] = joint.sum(tuple({*range(1, joint.ndim)} - {axis}))
+        return factors
+
+
+class InducedGame:
+    """A game's tables together with fixed policies, each of which has become a reactive `Choice`.
+
+    To make that so, the states of `tables` are pairs of the game's state and of every fixed policy's own.
+    """
+
+    def __init__(self, spec: GameSpec, policies: Sequence[Policy]) -> None:
+        self.spec, self.tables = spec, spec.tables()
+        policies = [policy.tabulated() for policy in policies]
+        automata = {policy.seats[0]: policy.as_automaton() for policy in policies if policy.state_size}
+        for seat, automaton in automata.items():
+            self.tables = with_memory(self.tables, seat, automaton)
+        self.memories = self.tables.size // spec.tables().size
+        size = len(self.tables.sensing.indices) * self.tables.moves.count
+        limits.check("entries", size, "the analysis needs {} entries")
+        self.choices = [self._choice(policy, automata.get(policy.seats[0])) for policy in policies]
+
+    @cached_property
+    def states(self) -> Array:
+        """(situations,) each one's state."""
+        return self.tables.sensing.row_ids()
+
+    def observations(self, seat: int) -> Array:
+        """(situations,) an agent's observation in each."""
+        return self.tables.signals[:, seat].take(self.tables.sensing.indices)
+
+    def _choice(self, policy: Policy, automaton: Automaton | None) -> Choice:
+        seats, tables = policy.seats, self.tables
+        table = automaton.choices.reshape(-1, tables.moves.action_counts[seats[0]]) if automaton else policy.as_table()
+        if table is not None:
+            return Choice(seats, table, self.observations(seats[0]))
+        if not policy.sees_state:
+            return Choice(seats, reactive_probabilities(policy, tables.signals), tables.sensing.indices)
+        own = self.spec.tables()
+        nothing = np.zeros((own.size, 0))
+        batch = ObservationBatch(nothing, states=own.vectors(np.arange(own.size)))
+        return Choice(seats, policy.probabilities(nothing, batch), self.states // self.memories)
+
+    def move_weights(self, choices: Sequence[Choice]) -> Array:
+        """(situations, moves): the probability of the observation, of the mover, and of what these choices decide."""
+        tables, observed = self.tables, self.tables.sensing.probabilities[:, None]
+        if tables.turns is None:
+            weights = np.repeat(observed, tables.moves.count, axis=1)
+        else:
+            weights = (tables.turns[self.states] * observed).take(tables.moves.movers, axis=1)
+        for choice in choices:
+            factors = choice.by_move(tables.moves)
+            weights *= factors if len(factors) == 1 else factors.take(choice.rows, axis=0)
+        return weights
+
+    def joint_policy(self, choices: Sequence[Choice]) -> Array:
+        """(states, moves): the probability of each move, given a choice for every seat."""
+        weights, sensing = self.move_weights(choices), self.tables.sensing
+        return weights if sensing.is_certain else np.add.reduceat(weights, sensing.indptr[:-1])
+
+    @cached_property
+    def transitions(self) -> Sparse:
+        """(states * moves, states)."""
+        return self.tables.steps.matrix(self.tables.size)
+
+    def chain(self, joint_policy: Array, criterion: Criterion) -> Chain:
+        """The full state transition function (Definitions 4 and 7 of the FASP paper)."""
+        (states, moves), cells = joint_policy.shape, np.arange(joint_policy.size + 1, dtype=np.int32)
+        mixing = sparse.csr_array((joint_policy.flatten(), cells[:-1], cells[::moves].copy()), (states, states * moves))
+        mixing.eliminate_zeros()
+        return Chain(mixing @ self.transitions, self.tables.initial, criterion)
+
+    def rewards(self, weights: Array) -> Array:
+        """(states, moves): the expected reward, given (measures,) weights."""
+        return np.asarray(self.tables.outcome_matrix @ (self.tables.measures @ weights)).reshape(self.tables.size, -1)
+
+    def mdp(self, seats: Sequence[int], weights: Array, by_state: bool = False) -> MDP:
+        """The decision process of the free seats, paid by (measures,) weights.
+
+        With turns, the last group of actions is everyone else's move. With `by_state`, observations are ignored,
+        and each state is one decision point.
+        """
+        tables, moves = self.tables, self.tables.moves
+        if moves.turn_taking:
+            own = np.isin(moves.movers, seats)
+            actions = np.where(own, np.cumsum(own) - 1, own.sum())
+            groups = np.cumsum([0, *(moves.action_counts[seat] for seat in seats), 1])
+        else:
+            actions = moves.joint(tuple(seats))
+            groups = np.array([0, actions.max() + 1])
+        states, observations = self.states, np.column_stack([self.observations(seat) for seat in seats])
+        rewards, ends = self.rewards(weights).ravel(), (tables.initial, tables.terminal)
+        if not self.choices and not moves.turn_taking and (by_state or tables.sensing.is_certain):
+            first = observations[tables.sensing.indptr[:-1]]
+            return MDP(self.transitions, rewards, np.arange(tables.size + 1), groups, first, *ends)
+        others = self.move_weights(self.choices)
+        if not tables.sensing.is_certain:
+            keys = np.zeros_like(observations) if by_state else observations
+            points, which = distinct_rows(np.column_stack([states, keys]))
+            others = sparse.csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ others
+            states, observations = points[:, 0], points[:, 1:]
+        # A row of `mixing` is a decision point and an action, and weighs the moves in which that action is taken.
+        order = np.argsort(actions, kind="stable").astype(np.int32)
+        firsts = np.arange(len(states))[:, None] * moves.count + np.searchsorted(actions[order], np.arange(groups[-1]))
+        indices, indptr = tables.rows(states, order).astype(np.int32), np.append(firsts, others.size).astype(np.int32)
+        mixing = sparse.csr_array((others.take(order, axis=1).ravel(), indices, indptr), (firsts.size, len(rewards)))
+        mixing.eliminate_zeros()
+        first_points = np.searchsorted(states, np.arange(tables.size + 1))
+        return MDP(mixing @ self.transitions, mixing @ rewards, first_points, groups, observations, *ends)
+
+    def own_tables(self, mdp: MDP, policy: Array, seats: Sequence[int], points: Sequence[Array]) -> dict[str, Array]:
+        """Each decider's table from an MDP's (points, actions) policy, given the point of each of its observations."""
+        counts, tables = [self.spec.action_counts[seat] for seat in seats], {}
+        for slot, (agent, own) in enumerate(zip(self.spec.names(seats), points)):
+            if self.spec.turn_taking:
+                tables[agent] = policy[own, mdp.groups[slot] : mdp.groups[slot + 1]]
+            else:
+                joint = policy.take(own, axis=0).reshape(len(own), *counts)
+                tables[agent] = joint.sum(tuple({*range(1, joint.ndim)} - {slot + 1}))
+        return tables

@@ -1,0 +1,52 @@
+"""Choosing an algorithm from an ordered list."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """What every result of a method says about itself."""
+
+    exact: bool
+    method: str = ""
+    reason: str | None = None
+
+
+Problem = TypeVar("Problem")
+Found = TypeVar("Found", bound=Answer)
+
+
+class InapplicableError(Exception):
+    """A method found out only while it ran that it cannot finish. The text is the reason."""
+
+
+@dataclass(frozen=True)
+class Method(Generic[Problem, Found]):
+    name: str
+    obstacle: Callable[[Problem], str | None]  # why it does not apply to a problem, or None if it does
+    run: Callable[[Problem], Found]
+
+
+def run_first(methods: Sequence[Method[Problem, Found]], problem: Problem) -> Found:
+    """The answer of the first method that applies, with its name.
+
+    An answer that is not exact, and gives no reason of its own, is given those against the methods before it.
+
+    Raises:
+        ValueError: none applies. The text is the last one's reason.
+    """
+    reasons: list[str] = []
+    for method in methods:
+        if (obstacle := method.obstacle(problem)) is not None:
+            reasons.append(obstacle)
+            continue
+        try:
+            answer = method.run(problem)
+        except InapplicableError as error:
+            reasons.append(str(error))
+        else:
+            reason = None if answer.exact else answer.reason or "; ".join(dict.fromkeys(reasons))
+            return replace(answer, method=method.name, reason=reason)
+    raise ValueError(reasons[-1])

@@ -1,0 +1,105 @@
+"""Where play goes under fixed policies."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasp_envs.analysis.induced import Choice, InducedGame
+from fasp_envs.analysis.structure import equivalent_game
+from fasp_envs.model.scenarios import Measure, Scenario, measure_weights
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Policy
+from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.stochastic.maps import StochasticFunction
+from fasp_envs.util.errors import DivergenceError
+from fasp_envs.util.types import Array, Label
+
+
+class Occupancy:
+    """How much weight play gives to each state and transition: d = Σ_t discount^t P(s_t = ·). See `fasp.occupancy`.
+
+    It is solved once. The value of any measure is then a dot product.
+
+    Example:
+        >>> solved = fasp.occupancy("Boutilier", "optimal", discount=0.5)
+        >>> round(float(solved.states.sum()), 9), round(solved.value(lambda state: state == "s4"), 3)
+        (2.0, 0.571)
+    """
+
+    def __init__(self, induced: InducedGame, criterion: Criterion, choices: Sequence[Choice] | None = None) -> None:
+        self.spec, self._induced = induced.spec, induced
+        self._joint_policy = induced.joint_policy(induced.choices if choices is None else choices)
+        self.chain = induced.chain(self._joint_policy, criterion)
+
+    @cached_property
+    def states(self) -> Array:
+        """(states,) the discounted number of steps taken from each of `game.tables()`, or their long-run share."""
+        visits = self.chain.visits * ~self._induced.tables.terminal
+        return np.asarray(visits.reshape(-1, self._induced.memories).sum(1))
+
+    @cached_property
+    def _totals(self) -> Array:
+        tables, by_move = self._induced.tables, self.chain.visits[:, None] * self._joint_policy
+        return np.asarray(by_move.ravel() @ tables.outcome_matrix @ tables.measures)
+
+    def state_rewards(self, weights: Array) -> Array:
+        """(states,) the expected reward of a step from each, given (measures,) weights."""
+        return np.asarray(np.einsum("sm,sm->s", self._joint_policy, self._induced.rewards(weights)))
+
+    def weigh(self, weights: Array) -> float:
+        """The value of the reward that has these (measures,) weights."""
+        if self.chain.criterion.is_endless:
+            self.chain.require_finite(self.state_rewards(weights))
+        return float(self._totals @ weights)
+
+    def value(self, measure: Measure | Callable[[Label], Any] | ArrayLike) -> float:
+        """The value of a measure's name, of weights over names, or of a new measure of the state reached.
+
+        A new measure is a function of the state's label, a `StochasticFunction`, or a (states,) array.
+        """
+        if isinstance(measure, str | Mapping):
+            return self.weigh(measure_weights(measure, self.spec.measure_names))
+        states = self.spec.tables().states
+        if isinstance(measure, StochasticFunction):
+            measure = [measure(state).mean() for state in states]
+        on_arrival = np.array([measure(state) for state in states] if callable(measure) else measure, float)
+        if on_arrival.shape != (len(states),) or not np.isfinite(on_arrival).all():
+            raise ValueError(f"a measure of states needs a finite number for each of the {len(states)} states")
+        rewards = self.chain.matrix @ on_arrival.repeat(self._induced.memories) * ~self._induced.tables.terminal
+        self.chain.require_finite(rewards)
+        return float(self.chain.visits @ rewards)
+
+    def values(self, rewards: Scenario | None = None) -> dict[str, float]:
+        """Each agent's value, under the game's own rewards or under another scenario."""
+        spec = self.spec
+        weights = spec.reward_weights if rewards is None else rewards.weights(spec.agents, spec.measure_names)
+        return dict(zip(spec.agents, map(self.weigh, weights)))
+
+    @cached_property
+    def measures(self) -> dict[str, float]:
+        """Each measure's value, without those whose undiscounted sum diverges."""
+        totals = {}
+        for name in self.spec.measure_names:
+            with contextlib.suppress(DivergenceError):
+                totals[name] = self.value(name)
+        return totals
+
+
+def exact_values(spec: GameSpec, policies: Sequence[Policy]) -> list[float]:
+    """Each seat's value under the game's own discount, given a policy for every seat."""
+    model, factor = equivalent_game(spec)
+    values = Occupancy(InducedGame(model, policies), Criterion(model.discount)).values()
+    return [factor * value for value in values.values()]
+
+
+def weights_of(spec: GameSpec, target: Measure | Sequence[str]) -> Array:
+    """(measures,) weights: a measure's own, or those of the mean reward of an agent or of a group."""
+    if isinstance(target, Mapping) or (isinstance(target, str) and target not in spec.agents):
+        return measure_weights(target, spec.measure_names)
+    return np.asarray(spec.reward_weights[list(spec.seats(target))].mean(0))

@@ -1,0 +1,1 @@
+"""Equilibria and optima: `solve`, and a file for each of its methods."""

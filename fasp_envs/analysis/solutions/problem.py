@@ -1,0 +1,99 @@
+"""What the methods of `solve` take and give."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.analysis.induced import InducedGame
+from fasp_envs.analysis.method import Answer
+from fasp_envs.analysis.solutions.action_values import ActionValues
+from fasp_envs.analysis.structure import equivalent_game, observed_states
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.solvers.mdp import MDP, MDPSolution
+from fasp_envs.util.types import Array, Label
+
+
+@dataclass(frozen=True)
+class Solution(Answer):
+    """The result of `fasp.solve`.
+
+    Attributes:
+        policies: for each agent, (observations, actions) probabilities; or one centralised policy for a team that
+            must mix jointly.
+        values: each agent's value from the start.
+        residual: the largest Bellman error.
+        q: from an observation to the first agent's value of each joint action, with an axis for each agent.
+        exact: False for a continuous game, which is solved on a grid.
+        method: "policy iteration", "minimax in turns", "Shapley iteration" or "grid".
+        reason: why it is not exact, or None.
+
+    Example:
+        >>> solution = fasp.solve(fasp.game("Climbing", discount=0))
+        >>> solution.method, solution.value("start"), solution.q("start")[1]
+        ('policy iteration', 11.0, array([-30.,   7.,   6.]))
+    """
+
+    policies: dict[str, Any] = field(repr=False)
+    values: dict[str, float]
+    residual: float
+    q: Any = field(repr=False)
+
+    def value(self, observation: Label) -> float:
+        """The first agent's value of one of its observations, given as a label."""
+        return float(self.q.value(observation))
+
+
+class SolutionProblem:
+    """A game to solve. The methods for finite games work on `model`, its equivalent."""
+
+    def __init__(self, spec: GameSpec) -> None:
+        self.spec, (self.model, self._factor) = spec, equivalent_game(spec)
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why dynamic programming over states cannot solve it."""
+        model, name = self.model, self.spec.name
+        model.tables()
+        if len(model.sides) != 1 and not model.is_zero_sum:
+            return (
+                f"{name} has neither one shared reward nor two zero-sum sides, so it has no single solution; "
+                "call fasp.best_response, fasp.optimise or fasp.exploitability"
+            )
+        if observed_states(model) is None:
+            return (
+                f"{name} is not fully observed; call fasp.optimise for the best reactive policy, "
+                "or fasp.best_response and fasp.exploitability"
+            )
+        return None
+
+    @property
+    def states(self) -> list[Array]:
+        """For each agent, the state that stands for each of its observations."""
+        return observed_states(self.model) or []
+
+    @cached_property
+    def induced(self) -> InducedGame:
+        return InducedGame(self.model, [])
+
+    @cached_property
+    def mdp(self) -> MDP:
+        """Every agent decides, and the reward is the first one's."""
+        return self.induced.mdp(range(len(self.model.agents)), self.model.reward_weights[0], by_state=True)
+
+    def own_tables(self, found: MDPSolution) -> dict[str, Array]:
+        return self.induced.own_tables(self.mdp, found.policy, range(len(self.model.agents)), self.states)
+
+    def solution(self, found: MDPSolution, policies: dict[str, Any]) -> Solution:
+        model, factor, induced = self.model, self._factor, self.induced
+        peak = model.reward_table[abs(model.reward_table[:, 0]).argmax()]
+        values = factor * peak / (peak[0] or 1) * (self.mdp.initial @ found.values) + 0.0  # never -0.0
+
+        def by_state() -> Array:
+            later = (induced.transitions @ found.values).reshape(len(found.values), -1)
+            q = factor * (induced.rewards(model.reward_weights[0]) + model.discount * later)
+            return np.asarray(q if model.turn_taking else q.reshape(len(q), *model.action_counts))
+
+        q = ActionValues(self.spec, by_state, factor * found.values, self.states)
+        return Solution(policies, dict(zip(model.agents, values.tolist())), found.residual, q, exact=True)

@@ -1,0 +1,1 @@
+"""Compilation, random streams and alias tables: the only code that imports numba."""

@@ -1,0 +1,69 @@
+"""The decorators through which all compiled code goes."""
+
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they do without reference counts, which would cost more than a game's step.
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a plain function."""
+    if "<locals>" in function.__qualname__:
+        # numba keys its cache on a pickle of a kernel's closure, which repeats only for functions that it can import.
+        function.__qualname__ = _versioned_name(function)
+        setattr(sys.modules[function.__module__], function.__qualname__, function)
+    register_jitable(forceinline=True, **OPTIONS)(function)
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL while running, and cache the machine code on disk."""
+    function.__qualname__ = _versioned_name(function)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
+
+
+def compiled_as(stub: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Decorate a function from numba's argument types to the code that kernels inline in place of `stub`."""
+    return cast(Any, overload(stub, jit_options={"forceinline": True, **OPTIONS}, strict=False))  # type: ignore[no-any-return]
+
+
+def specialise(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
+    """A kernel's entry point for arguments typed exactly like these. It skips numba's type checks."""
+    signature = tuple(numba.typeof(argument) for argument in example)
+    return cast(Callable[..., Any], cast(Any, function).compile(signature))
+
+
+def _versioned_name(function: Any) -> str:
+    """numba watches only a kernel's own file. This name also changes with whatever the kernel inlines."""
+    return f"{function.__name__}_{zlib.crc32(_ingredients(function, set()).encode()):x}"
+
+
+def _ingredients(function: Any, seen: set[Any]) -> str:
+    seen.add(function)
+    used = [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [function.__globals__.get(name) for name in function.__code__.co_names]
+    parts = [function.__module__, function.__name__, _checksum(function.__code__.co_filename)]
+    for value in used:
+        if isinstance(value, int):
+            parts.append(str(value))
+        elif hasattr(value, "__code__") and value.__module__.startswith("fasp_") and value not in seen:
+            parts.append(_ingredients(value, seen))
+    return " ".join(parts)
+
+
+@cache
+def _checksum(path: str) -> str:
+    return str(zlib.crc32(Path(path).read_bytes()))

@@ -1,0 +1,43 @@
+"""Machine instructions that numba does not emit by itself."""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from fasp_envs.jit.decorators import compiled_as
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _select(context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        selected = builder.select(*arguments)
+        selected.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return selected
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+def select(condition: Any, chosen: Any, other: Any) -> int:
+    """`chosen if condition else other`. Compiled, it has no branch to mispredict where chance decides."""
+    return int(chosen if condition else other)
+
+
+@compiled_as(select)
+def _compiled_select(condition: Any, chosen: Any, other: Any) -> Any:
+    return lambda condition, chosen, other: _select(condition, chosen, other)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    """memcpy, which becomes one vector move where the count is constant. numba does not vectorise such loops."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def address(at: int) -> Any:
+            array = context.make_array(signature.args[at])(context, builder, arguments[at])
+            return builder.gep(array.data, [arguments[at + 1]])
+
+        cgutils.raw_memcpy(builder, address(0), address(2), arguments[4], 4)
+
+    return types.void(target, types.intp, source, types.intp, types.intp), generate

@@ -1,0 +1,42 @@
+"""The interface of rules that run as machine code."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fasp_envs.jit.decorators import inline
+from fasp_envs.util.types import Array, Label
+
+
+class Dynamics(NamedTuple):
+    """Functions marked `@inline`. Each takes the game's constants and one state vector, then what is listed here."""
+
+    start: Callable[..., None]  # (rng): write an initial state
+    turn: Callable[..., int]  # (rng): return the mover, or 0 if all move
+    advance: Callable[..., int]  # (mover, actions, rng): write the next state, and return its reward id
+    is_over: Callable[..., bool]  # (): return whether the state is terminal
+    observe: Callable[..., None]  # (rng, out): write each agent's observation index
+    encode: Callable[..., None]  # (seat, out): write an agent's features, where no table lists them
+
+
+@dataclass(frozen=True)
+class CompiledRules:
+    """All that the simulator needs to step a game, and that the table builder needs to enumerate it."""
+
+    dynamics: Dynamics
+    constants: Callable[[], Any]  # a fresh tuple for each thread, since it may hold scratch space
+    bounds: Array  # a state vector's dtype and width; each part is at least 0 and below its bound
+    measures: Array  # (reward ids, measures); id 0 measures nothing
+    label: Callable[[Array], Label]  # a state vector as an ordinary value
+    vector: Callable[[Label], Array]  # and back
+    encodes: bool = False  # whether features come from `dynamics.encode`
+
+
+@inline
+def everyone_moves(constants: Any, state: Array, rng: Array) -> int:
+    return 0
+
+
+@inline
+def no_encoding(constants: Any, state: Array, seat: int, out: Array) -> None:
+    pass

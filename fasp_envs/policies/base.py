@@ -1,0 +1,109 @@
+"""The one interface of every policy that has been checked and given its seats."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from fasp_envs.jit.alias import sample_rows
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.observations import ObservationBatch, split_joint
+from fasp_envs.solvers.automata import Automaton
+from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.types import Array
+
+Draw: TypeAlias = Callable[[Array], Array]  # a uniform number from the stream of each listed environment
+Keep: TypeAlias = Callable[[Array], str]  # stores an array in a policy file, and returns its name there
+
+
+@dataclass(eq=False)
+class Policy:
+    """Chooses the flat joint action of its seats, for n rows at once.
+
+    Its *state* is what it remembers within an episode: (n, state_size) floats, with no columns if it is reactive.
+    A kind of policy writes `probabilities`, and `initial_state` and `next_state` if it has a state. That is
+    enough to play it. The other methods are shortcuts, for exact analysis and for files.
+    """
+
+    spec: GameSpec
+    seats: tuple[int, ...]
+
+    if TYPE_CHECKING:  # real annotations would make these fields
+        state_size: int = field(init=False)
+        observed_seats: tuple[int, ...] = field(init=False)
+        hidden: Any = field(init=False)
+
+    state_size = 0
+    observed_seats = ()  # those whose features it reads
+    sees_state = False  # whether it reads the game's state vectors
+    has_probabilities = True  # if not, it overrides `act`, and can only be sampled
+    hidden = None  # memory for a whole batch that only some other library's model understands
+
+    def initial_state(self, envs: Array, draw: Draw) -> Array:
+        """(n, state_size) for the listed environments, at the start of an episode."""
+        return np.zeros((len(envs), self.state_size))
+
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
+        """(n, joint actions)."""
+        raise NotImplementedError
+
+    def next_state(self, state: Array, batch: ObservationBatch, actions: Array, uniforms: Array) -> Array:
+        """(n, state_size) after taking (n,) joint actions. A random update uses up the (n,) uniforms."""
+        return state
+
+    def act(self, state: Array, batch: ObservationBatch, draw: Draw) -> tuple[Array, Array]:
+        """Sample (n, seats) actions, and the next state."""
+        uniforms = draw(batch.envs)
+        joint = sample(self.probabilities(state, batch), uniforms)
+        return split_joint(joint, self.action_counts), self.next_state(state, batch, joint, uniforms)
+
+    def observe_actions(self, actions: Array) -> None:
+        """Hear the (environments, agents) joint actions that followed `act`, in a simultaneous game."""
+
+    @cached_property
+    def action_counts(self) -> tuple[int, ...]:
+        return tuple(self.spec.action_counts[seat] for seat in self.seats)
+
+    @property
+    def is_centralised(self) -> bool:
+        return len(self.seats) > 1 or len(self.observed_seats) > 1
+
+    @property
+    def state_kind(self) -> Any:
+        """Equal for two policies if each can go on from the other's state."""
+        return self.seats, self.state_size
+
+    def leaves(self) -> list["Policy"]:
+        """The policies that this one is made of, or else itself."""
+        return [self]
+
+    def detached(self) -> "Policy":
+        """One that can be played without teaching this one anything."""
+        return self
+
+    def tabulated(self) -> "Policy":
+        """The same policy, with any function that can be read once into a table replaced by that."""
+        return self
+
+    def as_table(self) -> Array | None:
+        """(its first seat's observations, joint actions), or one row for all of them; None if it is no table."""
+        return None
+
+    def as_automaton(self) -> Automaton:
+        """A finite-state controller for one seat, which is how exact analysis follows a state."""
+        if (table := self.as_table()) is None:
+            raise PolicyError("this policy, or a member of it, has no finite table, so it can only be sampled")
+        return Automaton.reactive(table)
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        """JSON data for a policy file, with a `kind` that `files.READERS` knows."""
+        raise PolicyError(f"this policy is code, and has no table in {self.spec.name}, so it cannot be saved")
+
+
+def sample(probabilities: Array, uniforms: Array) -> Array:
+    """A column of each (n, columns) row. The (n,) uniforms are left fit for a second, independent draw."""
+    columns = np.empty(len(uniforms), np.int64)
+    sample_rows(np.ascontiguousarray(probabilities), uniforms, columns)
+    return columns

@@ -1,0 +1,152 @@
+"""Finite-state controllers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Draw, Keep, Policy, sample
+from fasp_envs.policies.forms import PolicyForm, Seater
+from fasp_envs.policies.observations import ObservationBatch
+from fasp_envs.policies.probabilities import checked_rows
+from fasp_envs.policies.records import Record
+from fasp_envs.solvers.automata import Automaton
+from fasp_envs.stochastic.distributions import outcomes
+from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.types import Array, Label
+
+NODE_LIMIT = 10_000
+
+
+@dataclass(eq=False)
+class ControllerPolicy(Policy):
+    """Its state is the number of its node."""
+
+    automaton: Automaton
+
+    state_size = 1
+
+    def initial_state(self, envs: Array, draw: Draw) -> Array:
+        cumulative = self.automaton.initial.cumsum()
+        return np.array(np.searchsorted(cumulative, draw(envs) * cumulative[-1]), float)[:, None]
+
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
+        choices = self.automaton.choices[state[:, 0].astype(np.intp), batch.indices[:, self.seats[0]]]
+        return np.asarray(np.einsum("nad->na", choices))
+
+    def next_state(self, state: Array, batch: ObservationBatch, actions: Array, uniforms: Array) -> Array:
+        nodes = state[:, 0].astype(np.intp)
+        slots = sample(self.automaton.choices[nodes, batch.indices[:, self.seats[0]], actions], uniforms)
+        return np.array(self.automaton.successors[nodes, slots, None], float)
+
+    @property
+    def state_kind(self) -> Any:
+        return self.seats, "nodes", len(self.automaton.initial)
+
+    def as_automaton(self) -> Automaton:
+        return self.automaton
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        return {"kind": "controller", **{name: keep(array) for name, array in self.automaton._asdict().items()}}
+
+    @classmethod
+    def from_record(cls, record: Record, spec: GameSpec, seats: tuple[int, ...]) -> Policy:
+        (seat,), (initial, successors, choices) = seats, map(record.array, Automaton._fields)
+        (nodes, fan_out), observations, actions = (
+            successors.shape,
+            spec.observation_counts[seat],
+            spec.action_counts[seat],
+        )
+        if choices.shape != (nodes, observations, actions, fan_out) or not np.isin(successors, range(nodes)).all():
+            raise ValueError("its controller's arrays do not fit together")
+        shape = (nodes * observations, actions * fan_out)
+        choices = checked_rows(choices.reshape(shape), shape, "its controller").reshape(choices.shape)
+        initial = checked_rows(initial[None], (1, nodes), "its controller")[0]
+        return cls(spec, seats, Automaton(initial, successors.astype(int), choices))
+
+
+@dataclass(frozen=True, eq=False)
+class AutomatonForm(PolicyForm):
+    """A controller that a solver found."""
+
+    automaton: Automaton
+
+    def seated(self, seater: Seater, seat: int) -> list[Policy]:
+        spec = seater.spec
+        observations, actions = spec.observation_counts[seat], spec.action_counts[seat]
+        if self.automaton.choices.shape[1:3] != (observations, actions):
+            agent = spec.agents[seat]
+            raise PolicyError(f"this controller is not for {agent}'s {observations} observations and {actions} actions")
+        return [ControllerPolicy(spec, (seat,), self.automaton)]
+
+
+@dataclass(frozen=True)
+class Controller(PolicyForm):
+    act: Callable[[Label, Label], ArrayLike]
+    update: Callable[[Label, Label, Label], Label]
+    initial: Label
+
+    def seated(self, seater: Seater, seat: int) -> list[Policy]:
+        spec = seater.spec
+        return [
+            ControllerPolicy(spec, (seat,), self._compile(spec.labels(spec.agents[seat]), spec.action_labels[seat]))
+        ]
+
+    def _compile(self, labels: Sequence[Label], actions: Sequence[Label]) -> Automaton:
+        """Find the memories that can occur, whatever is observed."""
+        opening = dict(outcomes(self.initial))
+        memories = list(opening)
+        nodes = {memory: node for node, memory in enumerate(memories)}
+        slots: list[dict[int, int]] = []  # for each node, the place of each of its successors
+        cells = []
+        for node, memory in enumerate(memories):  # the list grows as memories are found
+            if node == NODE_LIMIT:
+                raise PolicyError(f"the controller has over {NODE_LIMIT:,} memories; `update` must keep them finite")
+            rows = [self.act(memory, label) for label in labels]
+            table = checked_rows(rows, (len(labels), len(actions)), f"`act` with memory {memory!r}", labels.__getitem__)
+            slots.append({})
+            for observation, action in np.argwhere(table).tolist():
+                for next_memory, probability in outcomes(self.update(memory, labels[observation], actions[action])):
+                    if next_memory not in nodes:
+                        nodes[next_memory] = len(memories)
+                        memories.append(next_memory)
+                    slot = slots[node].setdefault(nodes[next_memory], len(slots[node]))
+                    cells.append((node, observation, action, slot, table[observation, action] * probability))
+        automaton = Automaton.blank(len(memories), len(labels), len(actions), max(map(len, slots)))
+        automaton.initial[: len(opening)] = list(opening.values())
+        for node, used in enumerate(slots):
+            automaton.successors[node, : len(used)] = list(used)
+        *where, probabilities = zip(*cells)
+        automaton.choices[tuple(where)] = probabilities
+        return automaton
+
+
+def controller(
+    act: Callable[[Label, Label], ArrayLike], update: Callable[[Label, Label, Label], Label], initial: Label
+) -> Controller:
+    """A policy with finite memory, for one agent. It acts and updates on that agent's own turns only.
+
+    Args:
+        act: from the memory and an observation's label to action probabilities.
+        update: from the memory, the observation and the action's label to the next memory, or a distribution of it.
+        initial: the first memory, or a distribution of it. A memory is any hashable value.
+
+    Returns:
+        A policy. When it is used, it raises a PolicyError if it can reach over 10,000 memories.
+
+    Example:
+        >>> right, left = (0, 1), (1, 0)
+        >>> zigzag = fasp.controller(
+        ...     act=lambda steps, observation: left if steps == 1 else right,
+        ...     update=lambda steps, observation, action: min(steps + 1, 2),
+        ...     initial=0,
+        ... )
+        >>> fasp.evaluate("ShortCorridor", zigzag).values
+        {'player_0': -3.0}
+    """
+    return Controller(act, update, initial)

@@ -1,0 +1,53 @@
+"""Policies that compute their probabilities from a batch of observations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.policies.base import Keep, Policy
+from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.policies.probabilities import checked_rows
+from fasp_envs.policies.table import TablePolicy
+from fasp_envs.util.types import Array
+
+TABULATION_BATCH = 1 << 16
+
+
+@dataclass(eq=False)
+class FunctionPolicy(Policy):
+    compute: Callable[..., Any]  # takes what `obs_spec` shows, and then the masks if it `takes_masks`
+    obs_spec: ObservationSpec
+    takes_masks: bool = False
+    head: int | None = None  # which seat's columns to keep, where a controller has a head for each
+
+    def __post_init__(self) -> None:
+        self.observed_seats = self.obs_spec.seats
+
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
+        masks = (self.obs_spec.masks(batch),) if self.takes_masks else ()
+        rows = self.compute(self.obs_spec.observe(batch), *masks)
+        if self.head is not None:
+            first = sum(self.obs_spec.action_counts[: self.head])
+            rows = rows[:, first : first + self.action_counts[0]]
+        return checked_rows(rows, (len(batch.indices), math.prod(self.action_counts)), "the policy's output")
+
+    def tabulated(self) -> Policy:
+        spec = self.spec
+        if self.is_centralised or not spec.has_finite_observations:
+            return self
+        indices = np.arange(spec.observation_counts[self.seats[0]])
+        everyone = np.broadcast_to(indices[:, None], (len(indices), len(spec.agents)))
+        return TablePolicy(spec, self.seats, reactive_probabilities(self, everyone))
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        table = self.tabulated()
+        return super().to_record(keep) if table is self else table.to_record(keep)
+
+
+def reactive_probabilities(policy: Policy, indices: Array) -> Array:
+    """(n, joint actions) for (n, agents) observation indices, a piece at a time so that the features fit in memory."""
+    pieces = (indices[first : first + TABULATION_BATCH] for first in range(0, len(indices), TABULATION_BATCH))
+    return np.vstack([policy.probabilities(np.zeros((len(own), 0)), ObservationBatch(own)) for own in pieces])

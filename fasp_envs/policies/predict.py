@@ -1,0 +1,94 @@
+"""Policies that have only SB3's `predict`: recurrent models, BAP, and users' own."""
+
+import copy
+import inspect
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.policies.actions import checked_actions
+from fasp_envs.policies.base import Draw, Policy
+from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.solvers.automata import Automaton
+from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.types import Array
+
+
+@dataclass(eq=False)
+class PredictPolicy(Policy):
+    """Its state says only whether an episode has just begun, since the model keeps its memory in `hidden`.
+
+    The model is always shown the whole batch, so that a row means the same environment from call to call. One that
+    has `observe` is told each joint action.
+    """
+
+    model: Any
+    obs_spec: ObservationSpec
+    normalizer: Any = None
+    _last_asked: tuple[Any, Array] | None = None  # what it was shown, and the environments in which it acted
+
+    state_size = 1
+    has_probabilities = False
+
+    def __post_init__(self) -> None:
+        self.observed_seats = self.obs_spec.seats
+
+    @cached_property
+    def _takes_masks(self) -> bool:
+        return takes_masks(self.model)
+
+    def initial_state(self, envs: Array, draw: Draw) -> Array:
+        return np.ones((len(envs), 1))
+
+    def act(self, state: Array, batch: ObservationBatch, draw: Draw) -> tuple[Array, Array]:
+        obs_spec, whole = self.obs_spec, batch.whole or batch
+        shown = obs_spec.observe(whole)
+        shown = shown if self.normalizer is None else self.normalizer.normalize_obs(shown)
+        masks = {"action_masks": obs_spec.masks(whole).astype(bool)} if self._takes_masks else {}
+        asked, starting = np.zeros((2, len(whole.indices)), bool)
+        asked[batch.envs], starting[batch.envs] = True, state[:, 0]
+        chosen, hidden = self.model.predict(
+            shown, state=self.hidden, episode_start=starting, deterministic=False, **masks
+        )
+        self.hidden = hidden if self.hidden is None or asked.all() else _merge(asked, hidden, self.hidden)
+        self._last_asked = shown, batch.envs
+        try:
+            actions = obs_spec.split(checked_actions(chosen, len(asked), obs_spec, joint=True))
+        except ValueError as error:
+            raise PolicyError(f"{type(self.model).__name__}.predict: {error}") from error
+        return actions[batch.envs], np.zeros_like(state)
+
+    def observe_actions(self, actions: Array) -> None:
+        if self._last_asked and hasattr(self.model, "observe"):
+            (shown, envs), self._last_asked = self._last_asked, None
+            self.model.observe(shown, actions, rows=envs)
+
+    @property
+    def is_centralised(self) -> bool:
+        return len(self.seats) > 1
+
+    @property
+    def state_kind(self) -> Any:
+        return self.seats, type(self.model).__name__
+
+    def detached(self) -> Policy:
+        return replace(self, model=copy.deepcopy(self.model) if hasattr(self.model, "observe") else self.model)
+
+    def as_automaton(self) -> Automaton:
+        raise PolicyError(
+            f"{type(self.model).__name__} gives actions but no probabilities, so it cannot be graded exactly; "
+            "use fasp.evaluate(..., episodes=2000)"
+        )
+
+
+def takes_masks(model: Any) -> bool:
+    return "action_masks" in inspect.signature(model.predict).parameters
+
+
+def _merge(asked: Array, new: Any, old: Any) -> Any:
+    """Take the new memory only where the model was asked. SB3's is a tuple of (layers, environments, units)."""
+    if isinstance(new, tuple | list):
+        return tuple(_merge(asked, *pair) for pair in zip(new, old))
+    return np.where(asked if np.ndim(new) == 1 else asked[:, None], new, old)

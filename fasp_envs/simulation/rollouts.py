@@ -1,0 +1,32 @@
+"""Whole episodes, played by policies in every seat."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from fasp_envs.model.spec import GameSpec
+from fasp_envs.policies.base import Policy
+from fasp_envs.simulation.episodes import STEP, commands_for, has_ended, is_opening
+from fasp_envs.simulation.simulator import Simulator
+from fasp_envs.util.types import Array, Label
+
+
+class Turn(NamedTuple):
+    """All episodes after one turn. The next turn overwrites these arrays."""
+
+    measures: Array  # (episodes, measures) of this turn; zeros for an episode that has ended
+    states: Array  # (episodes, width) state vectors
+    label: Callable[[int], Label]  # an episode's state as an ordinary value
+
+
+def rollout(spec: GameSpec, policies: Sequence[Policy], episodes: int, seed: int | None) -> Iterator[Turn]:
+    """The start, and then each turn until all episodes have ended. A policy that adapts is played as a copy."""
+    players = [policy.detached() for policy in policies]
+    simulator = Simulator(spec, episodes, (), players, features=False, details=True, single_turns=True)
+    simulator.seed(seed)
+    simulator.reset()
+    yield (turn := Turn(simulator.measures, simulator.batch.states, simulator.label))
+    status = simulator.batch.episodes
+    while (playing := ~has_ended(status) | is_opening(status)).any():
+        simulator.measures[:] = 0
+        simulator.play(commands_for(playing, STEP), simulator.actions)
+        yield turn

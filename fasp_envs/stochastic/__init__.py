@@ -1,0 +1,1 @@
+"""Finite distributions, stochastic maps and stochastic functions: what rules return."""

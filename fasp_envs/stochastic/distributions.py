@@ -1,0 +1,165 @@
+"""Finite distributions, which rules return. A plain value is certain."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+
+from fasp_envs.util.errors import ModelError
+from fasp_envs.util.types import Label
+
+SUM_TOLERANCE = 1e-6  # admits probabilities that were computed in float32
+
+
+class Distribution:
+    """A finite distribution over hashable values. `d[value]` is a value's probability.
+
+    Args:
+        pairs: (value, probability) pairs. The probabilities of a repeated value add up, and a value may itself be a
+            distribution.
+
+    Raises:
+        ModelError: a probability is negative, they do not sum to 1 within 1e-6, or `pairs` is a dict.
+
+    Example:
+        >>> fasp.Distribution([("wall", 0.25), ("wall", 0.25), ("door", 0.5)])["wall"]
+        0.5
+    """
+
+    __slots__ = ("probabilities",)
+    probabilities: dict[Label, float]
+
+    def __init__(self, pairs: Iterable[tuple[Label, float]]) -> None:
+        if isinstance(pairs, Mapping):
+            raise ModelError("give (value, probability) pairs: a dict loses mass when two values are equal")
+        merged: dict[Label, float] = {}
+        total = 0.0
+        for value, probability in pairs:
+            if not probability >= 0:
+                raise ModelError(f"the probability of {value!r} is {probability!r}")
+            total += probability
+            if type(value) is Distribution:
+                for inner, conditional in value.probabilities.items() if probability else ():
+                    merged[inner] = merged.get(inner, 0.0) + probability * conditional
+            elif probability:
+                merged[value] = merged.get(value, 0.0) + probability
+        if abs(total - 1) > SUM_TOLERANCE:
+            raise ModelError(f"the probabilities sum to {total:.10g}, not 1")
+        self.probabilities = merged
+
+    def __getitem__(self, value: Label) -> float:
+        """The probability of a value, which may be 0."""
+        return self.probabilities.get(value, 0.0)
+
+    __iter__ = None  # __getitem__ would otherwise make iteration endless
+
+    def items(self) -> Iterable[tuple[Label, float]]:
+        """The (value, probability) pairs, without those of probability 0."""
+        return self.probabilities.items()
+
+    def then(self, rule: Callable[[Label], Label]) -> "Distribution":
+        """The distribution of `rule(value)`. The rule may itself return a distribution."""
+        return Distribution([(rule(value), probability) for value, probability in self.items()])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Distribution):
+            return NotImplemented
+        values = self.probabilities.keys() | other.probabilities.keys()
+        return all(math.isclose(self[value], other[value], abs_tol=1e-12) for value in values)
+
+    def __repr__(self) -> str:
+        return f"Distribution({list(self.items())})"
+
+
+def chance(probability: float, value: Label, *, otherwise: Label) -> Distribution:
+    """One of two values.
+
+    Args:
+        probability: that of `value`.
+        value: any hashable value, or a distribution.
+        otherwise: the same, with the remaining probability.
+
+    Returns:
+        The distribution.
+
+    Raises:
+        ModelError: the probability is not from 0 to 1.
+
+    Example:
+        >>> fasp.chance(0.75, "move", otherwise="slip")
+        Distribution([('move', 0.75), ('slip', 0.25)])
+    """
+    if not 0 <= probability <= 1:
+        raise ModelError(f"a probability must be from 0 to 1, not {probability!r}")
+    return Distribution(((value, probability), (otherwise, 1 - probability)))
+
+
+def uniform(values: Iterable[Label]) -> Distribution:
+    """Each listed value equally often.
+
+    Args:
+        values: hashable values or distributions. One that is listed twice is twice as likely.
+
+    Returns:
+        The distribution.
+
+    Raises:
+        ModelError: there are none.
+
+    Example:
+        >>> fasp.uniform([1, 2, 2, 3])[2]
+        0.5
+    """
+    return weighted([(value, 1.0) for value in values])
+
+
+def weighted(pairs: Iterable[tuple[Label, float]]) -> Distribution:
+    """Values in proportion to their weights.
+
+    Args:
+        pairs: (value, weight) pairs.
+
+    Returns:
+        The distribution.
+
+    Raises:
+        ModelError: a weight is negative, their sum is not positive and finite, or `pairs` is a dict.
+
+    Example:
+        >>> fasp.weighted([("red", 3), ("blue", 1)])
+        Distribution([('red', 0.75), ('blue', 0.25)])
+    """
+    if isinstance(pairs, Mapping):
+        raise ModelError("give (value, weight) pairs: a dict loses weight when two values are equal")
+    listed = list(pairs)
+    total = sum(weight for _, weight in listed)
+    if not 0 < total < math.inf:
+        raise ModelError(f"the weights sum to {total!r}; they need a positive, finite sum")
+    return Distribution([(value, weight / total) for value, weight in listed])
+
+
+def independent(*parts: Label) -> Distribution:
+    """A tuple whose parts are drawn separately: p(x1, ..., xn) = p1(x1) ... pn(xn).
+
+    Args:
+        *parts: distributions, or plain values, which are certain.
+
+    Returns:
+        The distribution of the tuple.
+
+    Example:
+        >>> fasp.independent(fasp.uniform("HT"), "fixed", fasp.uniform([1, 2]))["H", "fixed", 2]
+        0.25
+    """
+    return Distribution(
+        (tuple(value for value, _ in combination), math.prod(probability for _, probability in combination))
+        for combination in itertools.product(*map(outcomes, parts))
+    )
+
+
+def outcomes(result: Label) -> Iterable[tuple[Label, float]]:
+    """The (value, probability) pairs of whatever a rule returned."""
+    if type(result) is Distribution:
+        return result.probabilities.items()
+    if isinstance(result, dict):
+        raise ModelError("a dict is not a distribution; use fasp.chance, fasp.uniform or fasp.weighted")
+    return ((result, 1.0),)

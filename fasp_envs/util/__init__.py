@@ -1,0 +1,1 @@
+"""Errors, limits, argument checks, sparse rows and files. Nothing here knows what a game is."""

@@ -1,0 +1,87 @@
+"""Sparse rows of probabilities in plain numpy, so that stepping never waits for scipy to load."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fasp_envs.util.limits import limits
+from fasp_envs.util.types import Array, Sparse
+
+
+class CSR(NamedTuple):
+    """Compressed sparse rows of probabilities, laid out as scipy's. A column may appear twice in a row.
+
+    Attributes:
+        indptr: (rows + 1,) where each row's entries begin.
+        indices: (entries,) each entry's column.
+        probabilities: (entries,) each entry's value.
+    """
+
+    indptr: Array
+    indices: Array
+    probabilities: Array
+
+    @classmethod
+    def from_sorted(cls, rows: Array, indices: Array, probabilities: Array, count: int) -> "CSR":
+        """From (entries,) arrays that are in the order of their rows, of which there are `count`."""
+        indptr = np.zeros(count + 1, np.int32)
+        np.cumsum(np.bincount(rows, minlength=count), out=indptr[1:])
+        return cls(indptr, indices.astype(np.int32, copy=False), probabilities)
+
+    @classmethod
+    def from_dense(cls, matrix: Array) -> "CSR":
+        rows, indices = np.nonzero(matrix)
+        return cls.from_sorted(rows, indices, matrix[rows, indices], len(matrix))
+
+    @classmethod
+    def certain(cls, indices: Array) -> "CSR":
+        """Row i has all its probability in column `indices[i]`."""
+        count = len(indices)
+        return cls(np.arange(count + 1, dtype=np.int32), indices.astype(np.int32), np.ones(count))
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def is_certain(self) -> bool:
+        return len(self.indices) == self.height
+
+    def row_ids(self) -> Array:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), np.diff(self.indptr))
+
+    def sums(self) -> Array:
+        return np.bincount(self.row_ids(), self.probabilities, self.height)
+
+    def normalised(self) -> "CSR":
+        return self._replace(probabilities=self.probabilities / np.repeat(self.sums(), np.diff(self.indptr)))
+
+    def expand(self, rows: Array) -> tuple[Array, Array]:
+        """Every entry of the listed rows, as (position in `rows`, entry)."""
+        first = self.indptr[rows]
+        lengths = self.indptr[rows + 1] - first
+        limits.check("entries", int(lengths.sum(dtype=np.int64)), "the tables need {} entries")
+        positions = np.repeat(np.arange(len(rows), dtype=np.int32), lengths)
+        shifts = (first - (np.cumsum(lengths) - lengths)).astype(np.int32)
+        return positions, np.arange(len(positions), dtype=np.int32) + shifts[positions]
+
+    def take(self, rows: Array) -> tuple["CSR", Array]:
+        """The listed rows, and where each of their entries came from."""
+        positions, entries = self.expand(rows)
+        taken = CSR.from_sorted(positions, self.indices[entries], self.probabilities[entries], len(rows))
+        return taken, entries
+
+    def matrix(self, width: int) -> Sparse:
+        """The same memory as a scipy matrix."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.probabilities, self.indices, self.indptr), shape=(self.height, width))
+
+
+def distinct_rows(table: Array) -> tuple[Array, Array]:
+    """The distinct rows of an integer table in order, and which of them each row is."""
+    ranks = np.zeros(len(table), np.int64)
+    for column in table.T:  # far quicker than np.unique(axis=0)
+        _, first, ranks = np.unique(ranks * (int(column.max()) + 1) + column, True, True)
+    return table[first], ranks

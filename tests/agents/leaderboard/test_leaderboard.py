@@ -1,0 +1,233 @@
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+from support import IDS, ROOT
+
+import fasp_envs as fasp
+from fasp_agents.leaderboard import outside, report, results, runner, standings
+from fasp_agents.leaderboard.protocol import SEEDS, TASKS, Protocol, task_of
+
+pytestmark = pytest.mark.slow
+QUICK = Protocol(quick=True)
+COMMITTED = ROOT / "benchmarks" / "results"
+HOSTILE = '=1+1|<img src=x onerror="document.title=1">$\\frac$ ../[a](b)'
+PLAN = [
+    *runner.built_in_plan([task_of("KuhnPoker")], ("Random", "Optimal", "PPO")),
+    *runner.built_in_plan([task_of("Penalty")], ("Random", "Optimal", "Q-learning")),
+]
+
+
+def figures(folder):
+    return [{name: value for name, value in record.items() if name != "seconds"} for record in results.read_all(folder)]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    assert not runner.run_benchmark(folder, PLAN, QUICK, jobs=2).failed
+    return folder
+
+
+@pytest.fixture(scope="module")
+def pages(folder, tmp_path_factory):
+    shutil.copytree(folder, own := tmp_path_factory.mktemp("pages") / "results")
+    (script := own / "mine.py").write_text(
+        "def train(game, seed, steps):\n    return {agent: [[0, 1, 0]] for agent in game.agents}\n"
+    )
+    fasp.save_policy(own / "mine.npz", "KuhnPoker", "random")
+    plan = [
+        (
+            task_of("KuhnPoker"),
+            outside.from_files(HOSTILE, task_of("KuhnPoker"), [own / "mine.npz"], trust=False),
+            (0,),
+        ),
+        (task_of("Penalty"), outside.from_function(HOSTILE, f"{script}:train"), SEEDS),
+    ]
+    assert not runner.run_benchmark(own, plan, QUICK, jobs=1).failed
+    report.write_report(standings.boards(results.read_all(own)), own)
+    return own
+
+
+def test_the_protocol_covers_every_id():
+    assert sorted(task.id for task in TASKS) == sorted(IDS) and len(SEEDS) >= 5
+
+
+def test_the_committed_results_are_whole_and_still_open():
+    boards = standings.boards(results.read_all(COMMITTED))
+    assert {board.game["id"]: sorted(row["entry"] for row in board.rows) for board in boards} == {
+        task.id: sorted(task.entries) for task in TASKS
+    }
+    assert all(len(row.runs) == 5 and row.headline for board in boards for row in board.rows)
+    assert report.markdown(boards) == (COMMITTED.parent / "leaderboard.md").read_text("utf-8")
+
+
+def test_scores(folder):
+    poker, penalty = standings.boards(results.read_all(folder))
+    assert poker.rows[0]["entry"] == "Optimal" and poker.named("Random").headline.centre == pytest.approx(11 / 24)
+    assert [penalty.named(name).headline.centre for name in ("Random", "Optimal")] == pytest.approx([0, 1])
+    row = penalty.named("Q-learning")
+    assert row.cross_play.diagonal().mean() == pytest.approx(row.headline.centre)
+    assert {"version", "game", "seeds", "steps", "packages", "command"} <= row.runs[0].keys()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
+def test_a_cluster_gives_the_same_results(folder, tmp_path):
+    with LocalCluster(
+        n_workers=1,
+        threads_per_worker=2,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False},
+        local_directory=tmp_path / "dask",
+    ) as cluster:
+        assert not runner.run_benchmark(tmp_path / "results", PLAN, QUICK, cluster=cluster.scheduler_address).failed
+    assert figures(tmp_path / "results") == figures(folder)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_keeps_its_finished_jobs_and_resumes(tmp_path, stop):
+    command = [
+        sys.executable,
+        "-m",
+        "fasp_agents.cli",
+        "bench",
+        "--quick",
+        "--game",
+        "SyncSoccer",
+        "--entry",
+        "Minimax-Q",
+        "--jobs",
+        "1",
+        "--out",
+        tmp_path,
+        "--json",
+    ]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while not list(tmp_path.rglob("*.json")) and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.stderr.read() and process.wait()
+    finished = {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
+    summary = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert summary == {"kept": len(finished), "done": 5 - len(finished), "failed": {}}
+    assert all(path.read_bytes() == content for path, content in finished.items())
+
+
+def test_a_job_that_fails_or_dies_stops_no_other(tmp_path):
+    (script := tmp_path / "mine.py").write_text(
+        "import os\ndef train(game, seed, steps):\n    1 / (seed - 1)\n"
+        "    return os._exit(1) if seed == 2 else 'random'\n"
+    )
+    summary = runner.run_benchmark(
+        tmp_path,
+        [(task_of("KuhnPoker"), outside.from_function("mine", f"{script}:train"), SEEDS)],
+        QUICK,
+        jobs=2,
+    )
+    assert summary.done == 3 and sorted(error[:16] for error in summary.failed.values()) == [
+        "ZeroDivisionErro",
+        "its process died",
+    ]
+
+
+def test_a_changed_entry_is_graded_again(tmp_path):
+    task = task_of("KuhnPoker")
+    for policy, expected in (("random", 11 / 24), ("optimal", 0)):
+        fasp.save_policy(tmp_path / "mine.npz", task.game, policy)
+        runner.run_benchmark(
+            tmp_path,
+            [(task, outside.from_files("mine", task, [tmp_path / "mine.npz"], False), (0,))],
+            QUICK,
+            jobs=1,
+        )
+        assert results.read_all(tmp_path)[0]["metrics"]["exploitability"] == pytest.approx(expected, abs=1e-12)
+    with pytest.raises(ValueError, match="no built-in entry has"):
+        outside.from_files("ppo", task, [tmp_path / "mine.npz"], False)
+
+
+def test_a_round_robin(tmp_path):
+    runner.run_benchmark(
+        tmp_path,
+        runner.built_in_plan([task_of("TeamSoccer")], ("Random", "Scripted", "Policy gradient")),
+        QUICK,
+        jobs=1,
+    )
+    (board,) = standings.boards(results.read_all(tmp_path))
+    assert board.rows[-1]["entry"] == "Random" and np.sum([row.headline.centre for row in board.rows]) == pytest.approx(
+        0
+    )
+
+
+def test_other_options_or_protocols_are_never_ranked_together(folder):
+    records = [record for record in results.read_all(folder) if record["track"] == "competitive"]
+    changed = [record | {"game": record["game"] | {"options": {"discount": 0.5}}} for record in records]
+    assert len(standings.boards([*records, *changed, *(record | {"protocol": "v1"} for record in records)])) == 3
+
+
+def test_names_stay_text(pages):
+    assert "<img src=x" not in (pages / "leaderboard.html").read_text("utf-8")
+    with (pages / "leaderboard.csv").open(encoding="utf-8", newline="") as file:
+        mine = [row for row in csv.DictReader(file) if row["kind"] == "outside"]
+    assert {row["entry"] for row in mine} == {f"'{HOSTILE}"} and "not better than random" in mine[0]["notes"]
+    assert "| =1+1\\|\\<img" in (pages / "leaderboard.md").read_text("utf-8")
+
+
+PROBE = """<script>addEventListener("load", () => {
+  const table = document.querySelector(".standings");
+  const names = () => [...table.querySelectorAll("summary")].map(name => name.textContent);
+  const orders = [0, 1].map(() => { table.querySelectorAll("button")[1].click(); return names(); });
+  const found = {orders, title: document.title,
+    broken: [...document.images].filter(image => !image.naturalWidth).length,
+    images: document.images.length, overflows: document.documentElement.scrollWidth > innerWidth};
+  document.body.textContent = "FOUND" + encodeURIComponent(JSON.stringify(found));
+})</script>"""
+
+
+@pytest.mark.parametrize("width", [1280, 500])
+def test_the_page_in_a_browser(pages, tmp_path, width):
+    from urllib.parse import unquote
+
+    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+        assert not os.environ.get("CI"), "CI must have Chromium"
+        pytest.skip("Chromium is not installed")
+    html = (pages / "leaderboard.html").read_text("utf-8")
+    assert not re.search(r'(src|href)="(?!data:|#)', html)
+    (tmp_path / "page.html").write_text(html + PROBE, "utf-8")
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    flags = [
+        *quiet,
+        *["--no-sandbox"] * (os.geteuid() == 0),
+        f"--user-data-dir={tmp_path / 'profile'}",
+        f"--window-size={width},900",
+    ]
+    dom = subprocess.run(
+        [browser, "--headless", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
+    found = json.loads(unquote(re.search("FOUND(%[^<]*)", dom)[1]))
+    rising, falling = found.pop("orders")
+    assert rising[0] == falling[-1] == "Optimal" and HOSTILE in rising and found.pop("images") >= 3
+    assert found == {"title": "fasp-envs leaderboard", "broken": 0, "overflows": False}

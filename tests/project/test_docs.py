@@ -1,0 +1,48 @@
+"""Every code block of the manual runs, in order, and so does every example."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RUN_BY_CI = ("make ", "pip install ")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.slow
+def test_a_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", mock.Mock())  # there is no SLURM to submit to
+    text, names = page.read_text("utf-8"), {"__name__": "page"}
+    for kind, file, block in re.findall(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', text, re.DOTALL | re.MULTILINE):
+        if file:
+            Path(file).write_text(block, "utf-8")
+        elif kind == "python":
+            exec(compile(block, str(page), "exec"), names)
+        else:
+            assert kind == "sh"
+            for line in (line for line in block.splitlines() if not line.startswith(RUN_BY_CI)):
+                program, *arguments = shlex.split(line, comments=True)
+                result = subprocess.run([sys.executable, "-m", "fasp_agents.cli", *arguments], capture_output=True)
+                assert program == "fasp" and result.returncode == 0, result.stderr.decode()
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.slow
+def test_an_example(example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "fasp" in runpy.run_path(str(example))
+
+
+def test_the_games_pages_are_up_to_date():
+    for name, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
+        assert (ROOT / "docs" / "games" / name).read_text("utf-8") == text, "run `make docs`"

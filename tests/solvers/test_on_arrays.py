@@ -1,0 +1,54 @@
+"""The solvers on bare arrays, against closed forms. The public calls hold them to other solvers too."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fasp_envs.solvers.chains import Chain
+from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.solvers.markov_games import solve_simultaneous
+from fasp_envs.solvers.mdp import MDP
+from fasp_envs.solvers.policy_iteration import solve_mdp
+from fasp_envs.solvers.tree_search import is_tree, solve_tree
+
+
+def mdp_of(transitions, rewards, observations=None, initial=None):
+    """From (states, actions, states) and (states, actions) arrays. A state without transitions is terminal."""
+    transitions = np.array(transitions, float)
+    size, actions = transitions.shape[:2]
+    return MDP(
+        sparse.csr_array(transitions.reshape(-1, size)),
+        np.array(rewards, float).ravel(),
+        np.arange(size + 1),
+        np.array([0, actions]),
+        np.reshape(observations or range(size), (size, 1)),
+        np.array(initial or np.eye(size)[0]),
+        ~transitions.any((1, 2)),
+    )
+
+
+def test_a_chain_of_two_states():
+    matrix, start = sparse.csr_array([[0.75, 0.25], [0.5, 0.5]]), np.array([1.0, 0])
+    assert Chain(matrix, start, Criterion(1, average=True)).visits == pytest.approx([2 / 3, 1 / 3])
+    assert Chain(matrix, start, Criterion(0.5)).visits == pytest.approx([12 / 7, 2 / 7])
+
+
+@pytest.mark.parametrize("discount", [0.5, 0.9999])
+def test_an_mdp_waits_for_the_better_state(discount):
+    found = solve_mdp(mdp_of([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 0], [3, 3]]), discount)
+    assert found.values == pytest.approx(np.array([3 * discount, 3]) / (1 - discount)) and found.policy[0, 1] == 1
+
+
+def test_a_repeated_matrix_game():
+    found, (rows, columns) = solve_simultaneous(
+        mdp_of(np.ones((1, 4, 1)), [3, -1, -2, 1]), 0.5, np.arange(4).reshape(2, 2)
+    )
+    assert [*found.values, rows[0, 0], columns[0, 0]] == pytest.approx([2 / 7, 3 / 7, 2 / 7])
+
+
+def test_a_tree_with_a_hidden_coin():
+    guess = mdp_of(
+        [[[0, 0, 1]] * 2, [[0, 0, 1]] * 2, [[0, 0, 0]] * 2], [[1, 0], [0, 2], [0, 0]], [0, 0, 0], [0.6, 0.4, 0]
+    )
+    table, value = solve_tree(guess, 1, 1)
+    assert is_tree(guess) and value == pytest.approx(0.8) and table.tolist() == [[0, 1]]
