@@ -4,7 +4,7 @@ from typing import Any
 
 import fasp_envs as fasp
 from fasp_envs import Game, PolicyLike
-from fasp_envs.toolkit.games import is_fully_observed, seat_policies, spec_of
+from fasp_envs.toolkit.games import is_fully_observed, opposition, seat_policies, spec_of
 
 
 def covered_agents(game: Game, policies: PolicyLike) -> list[str]:
@@ -31,7 +31,7 @@ def grade(
         figures["value_low"], figures["value_high"] = result.intervals[covered[0]]
     figures["centralised"] = result.centralised
     seats = tuple(map(spec.seat, covered))
-    is_whole = len(seats) == len(game.agents) or (spec.is_zero_sum and seats in spec.sides)
+    is_whole = len(seats) == len(game.agents) or (seats in spec.sides and opposition(spec) is not None)
     if is_whole and not spec.why_no_tables() and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
         found = fasp.exploitability(game, policies, discount=criterion.get("discount"))
         figures |= {

@@ -10,7 +10,7 @@ import numpy as np
 from fasp_envs.analysis.gradients import move_gradient, table_gradient
 from fasp_envs.analysis.induced import Choice, InducedGame
 from fasp_envs.analysis.occupancy import Occupancy
-from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.solvers.criterion import Criterion, smallest_reward
 from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
 
@@ -90,7 +90,7 @@ class ProjectedAscent:
             if steepest == 0:
                 break
             length = min(2 * length, 1e9 / steepest) or 1 / steepest
-            least = tolerance * max(abs(iterate.value), abs(self.induced.tables.measures @ iterate.weights).max())
+            least = tolerance * max(abs(iterate.value), smallest_reward(self.induced.tables.measures @ iterate.weights))
             while True:
                 moved = [onto_simplex(table + length * up) for table, up in zip(iterate.tables, directions)]
                 if max(abs(new - old).max() for new, old in zip(moved, iterate.tables)) < 1e-9:

@@ -1,26 +1,21 @@
 """What a zero-sum game is worth, which a side that is graded alone is measured against."""
 
-from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fasp_envs.analysis.occupancy import exact_values
+from fasp_envs.analysis.opposition import Opposition, opposition
 from fasp_envs.analysis.responses.best_response import respond
 from fasp_envs.analysis.solutions.solve import solve, solve_spec
 from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.mixture import mixture
 from fasp_envs.policies.seating import resolve
+from fasp_envs.solvers.criterion import smallest_reward
 
 EXACT_ORACLE_ROUNDS, BOUNDED_ORACLE_ROUNDS = 300, 2
-
-
-def exchange_rate(spec: GameSpec, source: Sequence[int], target: Sequence[int]) -> float:
-    """What one unit of a zero-sum side's reward is to a side."""
-    peak = spec.reward_table[abs(spec.reward_table[:, source[0]]).argmax()]
-    return float(peak[target[0]] / peak[source[0]])
 
 
 def value_bounds(spec: GameSpec) -> tuple[float, float]:
@@ -30,27 +25,27 @@ def value_bounds(spec: GameSpec) -> tuple[float, float]:
     if is_fully_observed(spec):
         value = solve_spec(spec).values[spec.agents[0]]
         return value, value
-    return _double_oracle(spec)
+    return _double_oracle(spec, cast(Opposition, opposition(spec)))
 
 
-def _double_oracle(spec: GameSpec) -> tuple[float, float]:
+def _double_oracle(spec: GameSpec, opposed: Opposition) -> tuple[float, float]:
     """Each side's best response to the other's equilibrium over past responses bounds the value."""
-    first, second = spec.sides
-    rate, low, high = exchange_rate(spec, second, first), -np.inf, np.inf
+    (first, second), low, high = spec.sides, -np.inf, np.inf
     pools: tuple[list[Any], list[Any]] = (["random"], ["random"])
     present: list[Any] = ["random", "random"]
+    unit = smallest_reward(spec.reward_table[:, 0])
 
     @cache
     def payoff(row: int, column: int) -> float:
-        return exact_values(spec, resolve(spec, pools[0][row], first) + resolve(spec, pools[1][column], second))[0]
+        return exact_values(spec, resolve(spec, pools[0][row], first) + resolve(spec, pools[1][column], second))[0][0]
 
     for done in range(1, EXACT_ORACLE_ROUNDS):
         replies = [
             respond(spec, resolve(spec, present[1], second), first),
             respond(spec, resolve(spec, present[0], first), second),
         ]
-        low, high = max(low, rate * replies[1].upper), min(high, replies[0].upper)
-        if high - low <= 1e-11 * abs(spec.reward_table).max():
+        low, high = max(low, opposed.convert(replies[1].upper, 1, 0)), min(high, replies[0].upper)
+        if high - low <= 1e-11 * max(min(abs(low), abs(high)), unit):
             return (low + high) / 2, (low + high) / 2
         if done >= BOUNDED_ORACLE_ROUNDS and not (len(spec.agents) == 2 and all(reply.exact for reply in replies)):
             break

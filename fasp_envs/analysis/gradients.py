@@ -76,17 +76,19 @@ def gradient(
     spec = spec_of(game)
     check_choice("value of by", by, ("probabilities", "logits"))
     seats = range(len(spec.agents)) if agents is None else [spec.seat(agent) for agent in agents]
+    criterion = Criterion.of(spec.discount, discount, horizon, average)
     seated = [
         TablePolicy(spec, policy.seats, own_table(policy)) if set(policy.seats) & set(seats) else policy
-        for policy in seat_everyone(spec, policies)
+        for policy in seat_everyone(spec, policies, criterion)
     ]
     induced = InducedGame(spec, seated)
-    solved = Occupancy(induced, Criterion.of(spec.discount, discount, horizon, average))
+    solved = Occupancy(induced, criterion)
     found, by_move = {}, {}  # agents with equal rewards share the second
     for own in (choice for choice in induced.choices if choice.seats[0] in seats):
         agent = spec.agents[own.seats[0]]
         weights = weights_of(spec, agent if of is None else of)
         if (key := weights.tobytes()) not in by_move:
+            solved.weigh(weights)  # raises if the sum diverges
             by_move[key] = move_gradient(induced, solved.chain.gradient_terms(solved.state_rewards(weights)), weights)
         found[agent] = table_gradient(induced, induced.choices, own, by_move[key])
         if by == "logits":

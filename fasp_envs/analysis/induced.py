@@ -16,7 +16,7 @@ from fasp_envs.policies.function import reactive_probabilities
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.solvers.automata import Automaton
 from fasp_envs.solvers.chains import Chain
-from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.solvers.criterion import Criterion, smallest_reward, without_residue
 from fasp_envs.solvers.mdp import MDP
 from fasp_envs.tabular.memory import with_memory
 from fasp_envs.tabular.moves import Moves
@@ -114,6 +114,11 @@ class InducedGame:
         """(states, moves): the expected reward, given (measures,) weights."""
         return np.asarray(self.tables.outcome_matrix @ (self.tables.measures @ weights)).reshape(self.tables.size, -1)
 
+    def reward_sizes(self, weights: Array) -> Array:
+        """(states, moves): the same for the absolute value of each term."""
+        sizes = abs(self.tables.measures) @ abs(weights)
+        return np.asarray(self.tables.outcome_matrix @ sizes).reshape(self.tables.size, -1)
+
     def mdp(self, seats: Sequence[int], weights: Array, by_state: bool = False) -> MDP:
         """The decision process of the free seats, paid by (measures,) weights.
 
@@ -129,7 +134,11 @@ class InducedGame:
             actions = moves.joint(tuple(seats))
             groups = np.array([0, actions.max() + 1])
         states, observations = self.states, np.column_stack([self.observations(seat) for seat in seats])
-        rewards, ends = self.rewards(weights).ravel(), (tables.initial, tables.terminal)
+        rewards = self.rewards(weights).ravel()
+        ends = tables.initial, tables.terminal, smallest_reward(tables.measures @ weights)
+        # Without a discount, what rounding leaves of rewards that cancel would add up for ever.
+        sizes = self.reward_sizes(weights).ravel() if self.spec.discount == 1 else None
+        rewards = rewards if sizes is None else without_residue(rewards, sizes)
         if not self.choices and not moves.turn_taking and (by_state or tables.sensing.is_certain):
             first = observations[tables.sensing.indptr[:-1]]
             return MDP(self.transitions, rewards, np.arange(tables.size + 1), groups, first, *ends)
@@ -146,7 +155,8 @@ class InducedGame:
         mixing = sparse.csr_array((others.take(order, axis=1).ravel(), indices, indptr), (firsts.size, len(rewards)))
         mixing.eliminate_zeros()
         first_points = np.searchsorted(states, np.arange(tables.size + 1))
-        return MDP(mixing @ self.transitions, mixing @ rewards, first_points, groups, observations, *ends)
+        rewards = mixing @ rewards if sizes is None else without_residue(mixing @ rewards, mixing @ sizes)
+        return MDP(mixing @ self.transitions, rewards, first_points, groups, observations, *ends)
 
     def own_tables(self, mdp: MDP, policy: Array, seats: Sequence[int], points: Sequence[Array]) -> dict[str, Array]:
         """Each decider's table from an MDP's (points, actions) policy, given the point of each of its observations."""

@@ -15,7 +15,7 @@ from fasp_envs.analysis.structure import equivalent_game
 from fasp_envs.model.scenarios import Measure, Scenario, measure_weights
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
-from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.solvers.criterion import PRECISION, TOLERANCE, Criterion
 from fasp_envs.stochastic.maps import StochasticFunction
 from fasp_envs.util.errors import DivergenceError
 from fasp_envs.util.types import Array, Label
@@ -43,10 +43,23 @@ class Occupancy:
         visits = self.chain.visits * ~self._induced.tables.terminal
         return np.asarray(visits.reshape(-1, self._induced.memories).sum(1))
 
+    def _flows(self, visits: Array) -> Array:
+        """(reward ids,) the weight of each."""
+        return np.asarray((visits[:, None] * self._joint_policy).ravel() @ self._induced.tables.outcome_matrix)
+
     @cached_property
-    def _totals(self) -> Array:
-        tables, by_move = self._induced.tables, self.chain.visits[:, None] * self._joint_policy
-        return np.asarray(by_move.ravel() @ tables.outcome_matrix @ tables.measures)
+    def _swept_flows(self) -> Array:
+        return self._flows(self.chain.visits)
+
+    @cached_property
+    def _precise_flows(self) -> Array:
+        return self._flows(self.chain.precise_visits)
+
+    def _needs_precision(self, size: float, largest: float) -> bool:
+        """Whether the sweeps' error, were it all on the largest reward, could show beside what play reaches."""
+        criterion = self.chain.criterion
+        error = criterion.precision / (1 - criterion.discount) * largest if self.chain.is_swept else 0
+        return criterion.precision <= PRECISION and error > TOLERANCE * size
 
     def state_rewards(self, weights: Array) -> Array:
         """(states,) the expected reward of a step from each, given (measures,) weights."""
@@ -54,9 +67,25 @@ class Occupancy:
 
     def weigh(self, weights: Array) -> float:
         """The value of the reward that has these (measures,) weights."""
+        return self.weigh_with_size(weights)[0]
+
+    def weigh_with_size(self, weights: Array) -> tuple[float, float]:
+        """That value, and the one of the absolute rewards, beside which it is right."""
         if self.chain.criterion.is_endless:
-            self.chain.require_finite(self.state_rewards(weights))
-        return float(self._totals @ weights)
+            sizes = np.einsum("sm,sm->s", self._joint_policy, self._induced.reward_sizes(weights))
+            self.chain.require_finite(self.state_rewards(weights), sizes)
+        rewards, flows = self._induced.tables.measures @ weights, self._swept_flows
+        size = flows @ abs(rewards)
+        if self._needs_precision(size, abs(rewards).max()) and self._needs_precision(
+            size, abs(rewards[self._paid]).max()
+        ):
+            flows = self._precise_flows
+        return float(flows @ rewards), float(flows @ abs(rewards))
+
+    @cached_property
+    def _paid(self) -> Array:
+        """(reward ids,) flags: those that the policies are paid in any state."""
+        return self._flows(np.ones(len(self._joint_policy))) > 0
 
     def value(self, measure: Measure | Callable[[Label], Any] | ArrayLike) -> float:
         """The value of a measure's name, of weights over names, or of a new measure of the state reached.
@@ -71,9 +100,11 @@ class Occupancy:
         on_arrival = np.array([measure(state) for state in states] if callable(measure) else measure, float)
         if on_arrival.shape != (len(states),) or not np.isfinite(on_arrival).all():
             raise ValueError(f"a measure of states needs a finite number for each of the {len(states)} states")
-        rewards = self.chain.matrix @ on_arrival.repeat(self._induced.memories) * ~self._induced.tables.terminal
-        self.chain.require_finite(rewards)
-        return float(self.chain.visits @ rewards)
+        on_arrival, live = on_arrival.repeat(self._induced.memories), ~self._induced.tables.terminal
+        rewards, sizes = (self.chain.matrix @ own * live for own in (on_arrival, abs(on_arrival)))
+        self.chain.require_finite(rewards, sizes)
+        is_rough = self._needs_precision(self.chain.visits @ sizes, sizes.max())
+        return float((self.chain.precise_visits if is_rough else self.chain.visits) @ rewards)
 
     def values(self, rewards: Scenario | None = None) -> dict[str, float]:
         """Each agent's value, under the game's own rewards or under another scenario."""
@@ -91,11 +122,11 @@ class Occupancy:
         return totals
 
 
-def exact_values(spec: GameSpec, policies: Sequence[Policy]) -> list[float]:
-    """Each seat's value under the game's own discount, given a policy for every seat."""
+def exact_values(spec: GameSpec, policies: Sequence[Policy]) -> list[tuple[float, float]]:
+    """Each seat's value and its size, under the game's own discount, given a policy for every seat."""
     model, factor = equivalent_game(spec)
-    values = Occupancy(InducedGame(model, policies), Criterion(model.discount)).values()
-    return [factor * value for value in values.values()]
+    solved = Occupancy(InducedGame(model, policies), Criterion(model.discount))
+    return [(factor * value, factor * size) for value, size in map(solved.weigh_with_size, model.reward_weights)]
 
 
 def weights_of(spec: GameSpec, target: Measure | Sequence[str]) -> Array:

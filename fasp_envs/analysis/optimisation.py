@@ -90,8 +90,9 @@ def optimise(
     """
     spec = spec_of(game)
     seats = spec.sides[0] if agents is None else spec.seats(agents)
-    names, induced = spec.names(seats), InducedGame(spec, seat_others(spec, others, seats))
-    ascent = ProjectedAscent(induced, seats, Criterion.of(spec.discount, discount, horizon, average))
+    criterion = Criterion.of(spec.discount, discount, horizon, average)
+    names, induced = spec.names(seats), InducedGame(spec, seat_others(spec, others, seats, criterion))
+    ascent = ProjectedAscent(induced, seats, criterion)
     weights, generator = weights_of(spec, names if of is None else of), np.random.default_rng(seed)
     results = []
     for restart in range(check_integer("restarts", restarts, 1)):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,28 +15,47 @@ from fasp_envs.policies.base import Policy
 from fasp_envs.policies.files import write_policy
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.seating import resolve
+from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array, FilePath
 
+SOLVED_NAMES = ("optimal", "equilibrium")
 
-def seat_policies(spec: GameSpec, policies: PolicyLike, wanted: Sequence[int] | None = None) -> list[Policy]:
-    """Policies for the wanted seats; with none named, for the seats that `policies` covers."""
 
-    def solved(agent: str) -> Any:
+def seat_policies(
+    spec: GameSpec, policies: PolicyLike, wanted: Sequence[int] | None = None, discount: float | None = None
+) -> list[Policy]:
+    """Policies for the wanted seats; with none named, for those that `policies` covers.
+
+    Names such as "optimal" mean what they do under `discount`. Files are still checked against the game itself.
+    """
+    meant = cache(lambda: spec if discount in (None, spec.discount) else spec.with_discount(discount))
+
+    @cache
+    def solved() -> Mapping[str, PolicyLike]:
         from fasp_envs.analysis.solutions.solve import solve_spec  # an environment should not wait for scipy
 
-        return solve_spec(spec).policies[agent]
+        return solve_spec(meant()).policies
 
-    return resolve(spec, policies, wanted, {"optimal": solved, "equilibrium": solved})
+    def named(name: str, agent: str) -> PolicyLike:
+        own = meant().named_policies().get(name) if name in SOLVED_NAMES else spec.named_policies()[name]
+        return own(agent) if own else solved()[agent]
+
+    return resolve(
+        spec, policies, wanted, {name: partial(named, name) for name in (*SOLVED_NAMES, *spec.named_policies())}
+    )
 
 
-def seat_everyone(spec: GameSpec, policies: PolicyLike) -> list[Policy]:
-    return seat_policies(spec, policies, range(len(spec.agents)))
+def seat_everyone(spec: GameSpec, policies: PolicyLike, criterion: Criterion | None = None) -> list[Policy]:
+    return seat_others(spec, policies, (), criterion)
 
 
-def seat_others(spec: GameSpec, policies: PolicyLike, seats: Collection[int]) -> list[Policy]:
-    """Policies for all but these seats."""
-    return seat_policies(spec, policies, rest) if (rest := spec.other_seats(seats)) else []
+def seat_others(
+    spec: GameSpec, policies: PolicyLike, seats: Collection[int], criterion: Criterion | None = None
+) -> list[Policy]:
+    """Policies for all but these seats. With a horizon or an average, "optimal" keeps the game's own discount."""
+    discount = None if criterion is None or criterion.horizon is not None or criterion.average else criterion.discount
+    return seat_policies(spec, policies, rest, discount) if (rest := spec.other_seats(seats)) else []
 
 
 def own_table(policy: Policy) -> Array:

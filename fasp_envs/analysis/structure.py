@@ -19,7 +19,8 @@ def observed_states(spec: GameSpec) -> list[Array] | None:
 
 
 def _observed_states(spec: GameSpec) -> list[Array] | None:
-    return representative_states(spec.tables(), spec.reward_table, spec.observation_counts)
+    masks = [spec.masks(agent) for agent in spec.agents] if spec.has_masks else []
+    return representative_states(spec.tables(), spec.reward_table, spec.observation_counts, masks)
 
 
 def is_fully_observed(spec: GameSpec) -> bool:

@@ -63,4 +63,4 @@ class KuhnPoker(AMAFASP):
             bet = EQUILIBRIUM.get(betting, (0, 0, 0))[DECK.find(card)]
             return 1 - bet, bet
 
-        return dict.fromkeys(("equilibrium", "optimal"), lambda agent: equilibrium)
+        return dict.fromkeys(("equilibrium", "optimal") if self.discount == 1 else (), lambda agent: equilibrium)

@@ -201,15 +201,22 @@ class GameSpec:
         measures = (self.compiled_rules or self.tables()).measures
         return np.asarray(measures @ self.reward_weights.T)
 
+    @property
+    def _reward_sizes(self) -> Array:
+        return np.asarray(abs((self.compiled_rules or self.tables()).measures) @ abs(self.reward_weights.T))
+
     @cached_property
     def sides(self) -> tuple[tuple[int, ...], ...]:
         """The seats, grouped by equal rewards."""
-        return group_sides(self.reward_table)
+        return group_sides(self.reward_table, self._reward_sizes)
 
     @cached_property
     def is_zero_sum(self) -> bool:
-        """Whether there are two sides, and one's reward is a negative multiple of the other's."""
-        return len(self.sides) == 2 and are_opposed(*(self.reward_table[:, side[0]] for side in self.sides))
+        """Whether there are two sides, and at every step one's reward is a negative multiple of the other's."""
+        if len(self.sides) != 2:
+            return False
+        (first, *_), (second, *_) = self.sides
+        return are_opposed(self.reward_table[:, first], self.reward_table[:, second], self._reward_sizes[:, second])
 
 
 class CompiledSpec(GameSpec):

@@ -60,7 +60,7 @@ def policy(source: Callable[[Array], ArrayLike] | Predicts, *, normalizer: objec
     Example:
         >>> always_bet = fasp.policy(lambda features: np.tile([0, 1], (len(features), 1)))
         >>> print(fasp.exploitability("KuhnPoker", always_bet))
-        0.333333 (exact)
+        0.333333 (exact) from an equilibrium
     """
     if not callable(source) and not hasattr(source, "predict"):
         raise PolicyError(f"fasp.policy takes a function or an SB3 model, not {type(source).__name__}")

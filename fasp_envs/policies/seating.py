@@ -24,9 +24,9 @@ def resolve(
 ) -> list[Policy]:
     """Policies for the wanted seats; with none named, for the seats that `policies` covers.
 
-    `names` are offered beside "random" and the game's own.
+    `names` are offered beside "random".
     """
-    seater = _Seater(spec, {**(names or {}), **spec.named_policies(), "random": lambda agent: UniformForm()})
+    seater = _Seater(spec, {**(names or {}), "random": lambda agent: UniformForm()})
     given = seater.by_seat(policies, range(len(spec.agents)) if wanted is None else wanted)
     chosen = sorted(given) if wanted is None else list(wanted)
     if not given and wanted is None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csgraph
 
-from fasp_envs.solvers.criterion import Criterion
-from fasp_envs.solvers.linear import solve_linear, sweep_until
+from fasp_envs.solvers.absorbing import AbsorbingChain
+from fasp_envs.solvers.criterion import Criterion, without_residue
+from fasp_envs.solvers.sweeps import sweep_until
 from fasp_envs.util.errors import DivergenceError
 from fasp_envs.util.types import Array, Sparse
 
@@ -47,35 +48,41 @@ class Chain:
             return sum(self._step_by_step(), np.zeros(len(self.initial)))
         if self.criterion.average:
             return self._long_run
-        if discount == 1:
-            return self._transient_visits
-        if discount > SWEEP_DISCOUNT:
-            return solve_linear(discount * self.backward, self.initial)
+        if not self.is_swept:
+            return self.precise_visits
         x = self.initial / (1 - discount)  # the right total, which every sweep keeps
         sweep_until(self.backward, np.array(self.initial), discount, x, self.criterion.precision / len(x))
         return x
 
+    @property
+    def is_swept(self) -> bool:
+        """Whether `visits` and `values` are right only relative to their largest component."""
+        return self.criterion.horizon is None and self.criterion.discount <= SWEEP_DISCOUNT
+
+    @cached_property
+    def precise_visits(self) -> Array:
+        """(S,) discounted visits, each of which is right relative to its own size."""
+        return self._passing.solve(self.initial, transposed=True)[0]
+
     def values(self, rewards: Array) -> Array:
         """(S,) the discounted or endless sum from each state, of (S,) rewards."""
         discount = self.criterion.discount
-        if discount == 1:
-            self.require_finite(rewards)
-            return self._before_recurrence(rewards)
-        if discount > SWEEP_DISCOUNT:
-            return solve_linear(discount * self.matrix, rewards)
+        if not self.is_swept:
+            return self.precise_values(rewards)[0]
         x = np.zeros(len(rewards))
         change = sweep_until(self.matrix, rewards, discount, x, self.criterion.precision * abs(rewards).max())
         return x + change * discount / (1 - discount)  # MacQueen's extrapolation
 
-    def require_finite(self, rewards: Array) -> None:
-        """Raise a DivergenceError if an endless sum of these (S,) rewards has no finite value."""
-        if (
-            self.criterion.is_endless
-            and (abs(rewards[self._recurrent & self._reached]) > 1e-14 * abs(rewards).max()).any()
-        ):
+    def precise_values(self, rewards: Array) -> tuple[Array, Array]:
+        """(S,) values, and those of the absolute rewards, beside which each is right. Recurrent states count 0."""
+        return self._passing.solve(rewards)
+
+    def require_finite(self, rewards: Array, sizes: Array) -> None:
+        """Raise a DivergenceError if an endless sum of (S,) rewards, whose terms have these sizes, is not finite."""
+        if self.criterion.is_endless and without_residue(rewards, sizes)[self._recurrent & self._reached].any():
             raise DivergenceError(
                 "the undiscounted sum diverges, since play can go on for ever and keeps paying; "
-                "give a discount below 1, a horizon, or average=True"
+                "give a discount below 1 (fasp.evaluate also takes a horizon, or average=True)"
             )
 
     def gradient_terms(self, rewards: Array) -> list[GradientTerm]:
@@ -90,10 +97,10 @@ class Chain:
         if not self.criterion.average:
             return [GradientTerm(self.visits, 1, discount * self.values(rewards))]
         gain = np.bincount(self._classes, self._stationary * rewards)[self._classes] * self._recurrent
-        bias = self._restricted(self.matrix, self._recurrent & ~self._roots, rewards - gain)
+        bias = self._between_roots.solve(rewards - gain)[0]
         return [
             GradientTerm(self.visits, 1, bias),
-            GradientTerm(self._transient_visits, 0, gain + self._before_recurrence(self.matrix @ gain)),
+            GradientTerm(self.precise_visits, 0, gain + self.precise_values(self.matrix @ gain)[0]),
         ]
 
     def _step_by_step(self) -> Iterator[Array]:
@@ -117,18 +124,15 @@ class Chain:
     def _reached(self) -> Array:
         return reached_from(self.matrix, self.initial)
 
-    @staticmethod
-    def _restricted(matrix: Sparse, states: Array, source: Array) -> Array:
-        x = np.zeros(len(source))
-        x[states] = solve_linear(matrix[states][:, states], source[states])
-        return x
-
-    def _before_recurrence(self, rewards: Array) -> Array:
-        return self._restricted(self.matrix, ~self._recurrent, rewards)
+    @cached_property
+    def _passing(self) -> "_Part":
+        """Where play does not stay for ever, as it never does under a discount."""
+        discount = self.criterion.discount
+        return _Part(self.matrix, ~self._recurrent if discount == 1 else None, discount)
 
     @cached_property
-    def _transient_visits(self) -> Array:
-        return self._restricted(self.backward, ~self._recurrent, self.initial)
+    def _between_roots(self) -> "_Part":
+        return _Part(self.matrix, self._recurrent & ~self._roots)
 
     @cached_property
     def _roots(self) -> Array:
@@ -144,15 +148,29 @@ class Chain:
     @cached_property
     def _stationary(self) -> Array:
         """Within each class, from the visits between two returns to its root. This holds for any period."""
-        between = self._roots + self._restricted(
-            self.backward, self._recurrent & ~self._roots, self.backward @ self._roots
-        )
+        between = self._roots + self._between_roots.solve(self.backward @ self._roots, transposed=True)[0]
         return np.asarray(between / np.where(self._recurrent, np.bincount(self._classes, between)[self._classes], 1))
 
     @cached_property
     def _long_run(self) -> Array:
-        entering = (self.initial + self.backward @ self._transient_visits) * self._recurrent
+        entering = (self.initial + self.backward @ self.precise_visits) * self._recurrent
         return np.asarray(self._stationary * np.bincount(self._classes, entering)[self._classes])
+
+
+class _Part:
+    """The chain within some states, or all, as an absorbing one. Its solutions are 0 elsewhere."""
+
+    def __init__(self, matrix: Sparse, states: Array | None, discount: float = 1.0) -> None:
+        self.states: Any = slice(None) if states is None else states
+        if states is None:
+            self.chain = AbsorbingChain(discount * matrix, np.full(matrix.shape[0], 1 - discount))
+        else:
+            self.chain = AbsorbingChain(matrix[states][:, states], (matrix @ ~states)[states])
+
+    def solve(self, source: Array, transposed: bool = False) -> tuple[Array, Array]:
+        x, sizes = np.zeros((2, len(source)))
+        x[self.states], sizes[self.states] = self.chain.solve(source[self.states], transposed)
+        return x, sizes
 
 
 def reached_from(matrix: Sparse, initial: Array) -> Array:

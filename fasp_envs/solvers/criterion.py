@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
-from fasp_envs.util.checks import check_annotation, check_integer, check_number
+import numpy as np
 
-PRECISION = 1e-13  # relative to the largest value that the rewards allow
+from fasp_envs.util.checks import check_annotation, check_integer, check_number
+from fasp_envs.util.types import Array
+
+PRECISION = 1e-13  # at which sweeps stop, relative to the largest value
+TOLERANCE = 1e-9  # the error that a certificate must rule out, relative to the absolute rewards that play reaches
 
 
 @dataclass(frozen=True)
@@ -35,3 +39,13 @@ class Criterion:
     @property
     def step_weight(self) -> float:
         return 1 / self.horizon if self.average and self.horizon else 1.0
+
+
+def smallest_reward(rewards: Array) -> float:
+    """The least absolute value that is not 0, or 0 if there is none."""
+    return float(abs(rewards[rewards != 0]).min()) if rewards.any() else 0.0
+
+
+def without_residue(sums: Array, sizes: Array) -> Array:
+    """Sums, with 0 for those whose terms, of these total sizes, cancel but for rounding."""
+    return np.where(abs(sums) > 1e-15 * sizes, sums, 0.0)

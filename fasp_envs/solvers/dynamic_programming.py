@@ -5,16 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from fasp_envs.jit.decorators import kernel
-from fasp_envs.solvers.criterion import PRECISION
-from fasp_envs.solvers.linear import sweep
+from fasp_envs.solvers.criterion import PRECISION, TOLERANCE
 from fasp_envs.solvers.mdp import MDP, MDPSolution
-from fasp_envs.util.errors import ConvergenceError
+from fasp_envs.solvers.sweeps import sweep
 from fasp_envs.util.types import Array
 
-# From (P * A,) action values, write the (S,) state values and the (P * A,) policy. Returns the duality gap.
+# From (P * A,) action values, write the (S,) state values and the (P * A,) policy. Returns how far off they may be.
 Improvement = Callable[[Array, Array, Array], float]
 
-MOST_ROUNDS = 200_000
+MOST_ROUNDS, MOST_SLOW_ROUNDS = 3000, 200  # the second is for discounts so near 1 that it gives only a start
+SMALL_STATES = 100  # up to here, no state is too poor for its value to be right relative to itself
+MARGIN = 1e-14
 
 
 @kernel
@@ -76,11 +77,11 @@ def _restrict_to_policy(
 def greedy_improvement(mdp: MDP, signs: Array | None = None) -> Improvement:
     """Each group's mover maximises, or minimises where its sign is -1."""
     chosen = np.ones(len(mdp.groups) - 1) if signs is None else signs
-    margin = 1e-14 * abs(mdp.rewards).max()
+    margin = MARGIN * mdp.unit
 
     def improve(q: Array, values: Array, policy: Array) -> float:
         _choose_greedily(mdp.first_points, mdp.groups, chosen, margin, q, values, policy)
-        return 0.0
+        return margin * len(chosen)
 
     return improve
 
@@ -92,29 +93,35 @@ def action_values(mdp: MDP, discount: float, values: Array) -> Array:
     return q
 
 
-def modified_policy_iteration(mdp: MDP, discount: float, improve: Improvement) -> MDPSolution:
-    """Alternate a Bellman update with sweeps under its policy.
+def modified_policy_iteration(mdp: MDP, discount: float, improve: Improvement) -> tuple[MDPSolution, bool]:
+    """Alternate a Bellman update with sweeps under its policy. Also says whether its residual certifies every state.
 
     With two sides the sweeps can lead in circles, so they are dropped for a while whenever they stop helping.
     """
-    matrix, size, scale = mdp.matrix, len(mdp.initial), abs(mdp.rewards).max()
+    size, cells, largest = len(mdp.initial), mdp.matrix.nnz, abs(mdp.rewards).max()
     values, improved, policy = np.zeros(size), np.zeros(size), np.zeros(len(mdp.rewards))
-    chain = np.zeros(size + 1, np.int32), np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz), np.empty(size)
-    arrays = (matrix.indptr, matrix.indices, matrix.data, mdp.rewards)
-    first_rows = mdp.first_points * mdp.action_count
-    record, patience = np.inf, 0
-    for _ in range(MOST_ROUNDS):
-        gap = improve(action_values(mdp, discount, values), improved, policy)
-        change = improved - values
+    chain = np.zeros(size + 1, np.int32), np.empty(cells, np.int32), np.empty(cells), np.empty(size)
+    first_rows, record, patience = mdp.first_points * mdp.action_count, np.inf, 0
+    for left in reversed(range(MOST_SLOW_ROUNDS if 0.999 < discount < 1 else MOST_ROUNDS)):
+        gap = improve(q := action_values(mdp, discount, values), improved, policy)
+        change, peak = improved - values, abs(improved).max()
         low, high = float(change.min()), float(change.max())
         spread = high - low if discount < 1 else max(high, -low)
-        goal = PRECISION * scale + 4e-15 * abs(improved).max() + 2 * gap
-        if spread <= goal:
-            shift = (low + high) / 2 * discount / (1 - discount) if discount < 1 else 0.0
-            return MDPSolution((improved + shift) * ~mdp.terminal, policy.reshape(-1, mdp.action_count), spread + gap)
+        goal = PRECISION * min(largest, peak) + 4e-15 * peak + 2 * gap
+        if spread <= goal or not left or not discount:
+            break
         values, improved = improved, values
         record, patience = (spread, 8) if spread < 0.9 * record else (record, patience - 1)
         if patience > 0 and discount < 1:
-            _restrict_to_policy(arrays, first_rows, policy, chain)
+            _restrict_to_policy(mdp.arrays(), first_rows, policy, chain)
             sweep(*chain, discount, values, improved, max(spread / 100, goal / 4), 60)
-    raise ConvergenceError(f"the solver stopped with a Bellman error of {spread + gap:.3g}; try a smaller discount")
+    reach = discount / (1 - discount) if discount < 1 else 0.0
+    values = (improved + (low + high) / 2 * reach) * ~mdp.terminal  # MacQueen's extrapolation
+    sizes = abs(values)
+    error = (spread + gap + 1e-15 * peak) * reach + gap  # bounds the values' error, and the policy's loss
+    floor = mdp.floor(values) if size > SMALL_STATES else 0.0
+    if error > TOLERANCE * max(floor, sizes[~mdp.terminal].min(initial=np.inf)):  # rewards may cancel in a value
+        sizes = np.maximum(sizes, mdp.by_state(policy * abs(q + (low + high) / 2 * reach * mdp.matrix.sum(axis=1))))
+    is_certified = discount < 1 and error <= TOLERANCE * max(floor, sizes[~mdp.terminal].min(initial=np.inf))
+    residual = gap + (spread if discount else 0.0)
+    return MDPSolution(values, sizes, policy.reshape(-1, mdp.action_count), residual), bool(is_certified)

@@ -7,7 +7,7 @@ import numpy as np
 from fasp_envs.util.errors import ConvergenceError
 from fasp_envs.util.types import Array
 
-TOLERANCE = 1e-4  # of the value, relative to the largest reward: far below the grid's own error
+GRID_TOLERANCE = 1e-4  # of the value, relative to the largest reward: far below the grid's own error
 
 
 class Grid(NamedTuple):
@@ -62,7 +62,7 @@ def solve_grid(grid: Grid, discount: float) -> tuple[GridValues, float]:
         low, high = float(change.min()), float(change.max())
         if grid.after_goal == "end":
             low, high = min(low, 0), max(high, 0)
-        if (high - low) * reach <= max(2 * TOLERANCE * abs(rewards).max(), 1e-6 * reach * abs(values).max()):
+        if (high - low) * reach <= max(2 * GRID_TOLERANCE * abs(rewards).max(), 1e-6 * reach * abs(values).max()):
             table = np.ascontiguousarray(q.transpose(1, 3, 0, 2)) + np.float32((low + high) / 2 * reach)
             return GridValues(grid, table), high - low
         values += 0.7 * change  # a full step would circle with the period of a trip to the goal

@@ -1,61 +1,44 @@
-"""Two-sided zero-sum Markov games: an MDP in which some choices are the minimiser's."""
+"""Two-sided zero-sum Markov games: an MDP in which some choices are the minimiser's.
 
-from fractions import Fraction
-from typing import Any
+Each solver tries modified policy iteration, which is quick, and goes on by strategy iteration if that cannot
+certify its own answer.
+"""
+
+import itertools
+from functools import partial
 
 import numpy as np
 
-from fasp_envs.jit.decorators import inline, kernel
-from fasp_envs.solvers.dynamic_programming import Improvement, greedy_improvement, modified_policy_iteration
-from fasp_envs.solvers.matrix_games import Workspace, minimax, workspace
+from fasp_envs.solvers.dynamic_programming import greedy_improvement, modified_policy_iteration
 from fasp_envs.solvers.mdp import MDP, MDPSolution
+from fasp_envs.solvers.stage_games import StageGames
+from fasp_envs.solvers.strategy_iteration import Side, strategy_iteration
 from fasp_envs.util.types import Array
-
-ACCEPTED_GAP = 1e-12  # of a matrix game, relative to the largest value
-
-
-@inline
-def _play_matrix(layout: Array, work: Workspace, q: Array, state: int, out: Any) -> None:
-    values, policy, gaps, rows, columns = out
-    height, width = layout.shape
-    for row in range(height):
-        for column in range(width):
-            work.payoffs[row, column] = q[np.uint64(layout[row, column])]
-    floor, ceiling = minimax(work)
-    values[state], gaps[state] = (floor + ceiling) / 2, ceiling - floor
-    for row in range(height):
-        rows[state, row] = work.rows[row]
-        for column in range(width):
-            policy[np.uint64(state * layout.size + layout[row, column])] = work.rows[row] * work.columns[column]
-    for column in range(width):
-        columns[state, column] = work.columns[column]
-
-
-@kernel
-def _play_matrices(layout: Array, work: Workspace, q: Array, out: Any) -> None:
-    for state in range(len(q)):
-        _play_matrix(layout, work, q[state], state, out)
-
-
-def _minimax_improvement(layout: Array, strategies: tuple[Array, Array]) -> Improvement:
-    """Each state is a matrix game whose cells are these actions. Both sides' strategies are written too."""
-    work, exact = (workspace(len(layout), layout.shape[1], exact) for exact in (False, True))
-    gaps = np.zeros(len(strategies[0]))
-
-    def improve(q: Array, values: Array, policy: Array) -> float:
-        matrices, out = q.reshape(len(values), -1), (values, policy, gaps, *strategies)
-        _play_matrices(layout, work, matrices, out)
-        astray = ~(gaps <= ACCEPTED_GAP * abs(q).max())  # where rounding misled the simplex
-        for state in np.flatnonzero(astray).tolist():
-            _play_matrix(layout, exact, np.array(list(map(Fraction, matrices[state]))), state, out)
-        return float(gaps.max())
-
-    return improve
 
 
 def solve_in_turns(mdp: MDP, discount: float, signs: Array) -> MDPSolution:
     """The equilibrium where one side moves at a time. `signs` has 1 or -1 for the mover of each group."""
-    return modified_policy_iteration(mdp, discount, greedy_improvement(mdp, signs))
+    found, is_certified = modified_policy_iteration(mdp, discount, greedy_improvement(mdp, signs))
+    if is_certified:
+        return found
+    sides, strategies, sizes = [], [], np.diff(mdp.groups)
+    for sign in (1, -1):
+        own = np.repeat(signs == sign, sizes)
+        # The other side keeps its groups, and all of this side's become one more.
+        replies, groups = np.where(own, (~own).sum(), np.cumsum(~own) - 1), np.cumsum([0, *sizes[signs != sign], 1])
+        sides.append(Side(sign, replies, groups, partial(_improve_turns, mdp, own)))
+        strategies.append(np.where(own, found.policy, 1.0))
+    return strategy_iteration(mdp, discount, sides, strategies)[0]
+
+
+def _improve_turns(mdp: MDP, own: Array, strategy: Array, advantage: Array, noise: Array) -> Array:
+    advantage, noise, better = advantage.reshape(strategy.shape), noise.reshape(strategy.shape), strategy.copy()
+    for first, last in itertools.pairwise(mdp.groups):
+        if own[first]:
+            sure, bar = (advantage - noise)[:, first:last], (strategy * (advantage + noise))[:, first:last].sum(1)
+            gains = sure.max(1) > bar
+            better[gains, first:last] = np.arange(last - first) == sure[gains].argmax(1)[:, None]
+    return better
 
 
 def solve_simultaneous(mdp: MDP, discount: float, layout: Array) -> tuple[MDPSolution, tuple[Array, Array]]:
@@ -64,6 +47,22 @@ def solve_simultaneous(mdp: MDP, discount: float, layout: Array) -> tuple[MDPSol
     `layout` is (rows, columns): the MDP's action for each pair of the maximiser's and the minimiser's. Returns the
     solution, and the two sides' strategies as (S, rows) and (S, columns).
     """
-    size, (rows, columns) = len(mdp.initial), layout.shape
-    strategies = np.empty((size, rows)), np.empty((size, columns))
-    return modified_policy_iteration(mdp, discount, _minimax_improvement(layout, strategies)), strategies
+    stage = StageGames(layout, len(mdp.initial), mdp.unit)
+    found, is_certified = modified_policy_iteration(mdp, discount, stage.solve)
+    if is_certified:
+        return found, (stage.rows, stage.columns)
+    rows, columns = np.divmod(np.argsort(layout.ravel()), layout.shape[1])
+    sides = [
+        Side(1, columns, np.array([0, layout.shape[1]]), partial(_improve_mixed, layout, rows, mdp.unit)),
+        Side(-1, rows, np.array([0, len(layout)]), partial(_improve_mixed, layout.T.copy(), columns, mdp.unit)),
+    ]
+    found, (first, second) = strategy_iteration(mdp, discount, sides, [stage.rows[:, rows], stage.columns[:, columns]])
+    return found, (first[:, layout[:, 0]], second[:, layout[0]])
+
+
+def _improve_mixed(layout: Array, parts: Array, unit: float, strategy: Array, advantage: Array, noise: Array) -> Array:
+    """The maximin strategy of each state's advantages, where it surely guarantees more than the present one's 0."""
+    stage = StageGames(layout, len(strategy), unit)
+    stage.solve(advantage, np.empty(len(strategy)), np.empty(strategy.size))
+    guaranteed = np.einsum("sr,src->sc", stage.rows, (advantage - noise).reshape(strategy.shape)[:, layout]).min(1)
+    return np.where(guaranteed[:, None] > 0, stage.rows[:, parts], strategy)

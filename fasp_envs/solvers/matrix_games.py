@@ -1,6 +1,6 @@
 """Zero-sum matrix games. scipy's linprog takes a millisecond for what this simplex does in a microsecond."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,15 @@ class Workspace(NamedTuple):
     columns: Array
     tableau: Array
     labels: Array  # of the tableau's rows, then of its columns
-    slack: float  # what counts as zero
+    slack: float  # what counts as zero; 0 times it is a zero of the right type
 
 
-def workspace(rows: int, columns: int, exact: bool = False) -> Workspace:
-    """An exact one holds Fractions, on which `minimax` runs as plain Python and never rounds."""
+def workspace(rows: int, columns: int, dtype: type = float, slack: Any = 1e-14) -> Workspace:
+    """With dtype `object` it may hold Decimals, on which `minimax` runs as plain Python."""
     shapes = (rows, columns), rows, columns, (rows + 1, columns + 1)
-    payoffs, first, second, tableau = (np.zeros(shape, object if exact else float) for shape in shapes)
-    return Workspace(payoffs, first, second, tableau, np.zeros(rows + columns, np.int64), 0 if exact else 1e-14)
+    arrays: list[Array] = [np.zeros(shape, dtype) for shape in shapes]
+    payoffs, first, second, tableau = arrays
+    return Workspace(payoffs, first, second, tableau, np.zeros(rows + columns, np.int64), slack)
 
 
 @inline
@@ -51,12 +52,12 @@ def minimax(work: Workspace) -> tuple[float, float]:
     _simplex(work, lowest, highest - lowest)
     floor, ceiling = np.inf, -np.inf
     for column in range(width):
-        total = 0.0
+        total = 0 * work.slack
         for row in range(height):
             total += work.rows[row] * payoffs[row, column]
         floor = min(floor, total)
     for row in range(height):
-        total = 0.0
+        total = 0 * work.slack
         for column in range(width):
             total += work.columns[column] * payoffs[row, column]
         ceiling = max(ceiling, total)
@@ -84,12 +85,12 @@ def _simplex(work: Workspace, lowest: float, spread: float) -> None:
         labels[leaving], labels[height + entering] = labels[height + entering], labels[leaving]
     for row in range(height):
         if labels[row] >= height:
-            work.columns[labels[row] - height] = max(tableau[row, width], 0.0)
+            work.columns[labels[row] - height] = max(tableau[row, width], 0 * work.slack)
     for column in range(width):
         if labels[height + column] < height:
-            work.rows[labels[height + column]] = max(tableau[height, column], 0.0)
-    _normalise(work.rows)
-    _normalise(work.columns)
+            work.rows[labels[height + column]] = max(tableau[height, column], 0 * work.slack)
+    _normalise(work, work.rows)
+    _normalise(work, work.columns)
 
 
 @inline
@@ -132,8 +133,8 @@ def _pivot(tableau: Array, leaving: int, entering: int) -> None:
 
 
 @inline
-def _normalise(weights: Array) -> None:
-    total = 0.0
+def _normalise(work: Workspace, weights: Array) -> None:
+    total = 0 * work.slack
     for weight in weights:
         total += weight
     for index in range(len(weights)):

@@ -23,6 +23,7 @@ class MDP(NamedTuple):
     observations: Array  # (P, deciders)
     initial: Array  # (S,)
     terminal: Array  # (S,)
+    unit: float = 0.0  # the smallest reward that the game pays
 
     @property
     def action_count(self) -> int:
@@ -31,6 +32,23 @@ class MDP(NamedTuple):
     def point_states(self) -> Array:
         """(P,) each decision point's state."""
         return np.repeat(np.arange(len(self.initial)), np.diff(self.first_points))
+
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The matrix's indptr, indices and data, and the rewards, for kernels."""
+        return self.matrix.indptr, self.matrix.indices, self.matrix.data, self.rewards
+
+    def by_state(self, numbers: Array) -> Array:
+        """(S,) sums of a (P * A,) number for each row."""
+        return np.add.reduceat(numbers, self.first_points[:-1] * self.action_count)
+
+    def start_value(self, values: Array) -> float:
+        """From (S,) values, which may be NaN where play never starts."""
+        starts = np.flatnonzero(self.initial)
+        return float(self.initial[starts] @ values[starts])
+
+    def floor(self, values: Array) -> float:
+        """What an error is held to in a state where play pays next to nothing."""
+        return min(self.unit, float(np.nanmax(abs(values))))
 
     def under(self, policy: Array) -> tuple[Sparse, Array]:
         """The (S, S) chain and the (S,) rewards under a policy, which is a (P * A,) probability for each row."""
@@ -41,5 +59,6 @@ class MDP(NamedTuple):
 
 class MDPSolution(NamedTuple):
     values: Array  # (S,)
+    sizes: Array  # (S,) at most the value of the absolute rewards; each error is small beside it
     policy: Array  # (P, A): the probability of each action within its group
     residual: float  # the largest Bellman error

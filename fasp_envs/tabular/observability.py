@@ -1,6 +1,7 @@
 """Whether a game is fully observed: each observation fixes the turn, the rewards and the next observations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,9 @@ from fasp_envs.tabular.tables import Tables
 from fasp_envs.util.types import Array
 
 
-def representative_states(tables: Tables, rewards: Array, counts: Sequence[int]) -> list[Array] | None:
+def representative_states(
+    tables: Tables, rewards: Array, counts: Sequence[int], masks: Sequence[Array]
+) -> list[Array] | None:
     """For each agent, a state that stands for each of its observations; or None if the game is not fully observed.
 
     States that any observation links share one such state, so that agents break ties in the same way.
@@ -19,6 +22,7 @@ def representative_states(tables: Tables, rewards: Array, counts: Sequence[int])
         tables: the game's.
         rewards: (reward ids, agents).
         counts: each agent's number of observations.
+        masks: each agent's (observations, actions), if there are any. Those that one state stands for must agree.
     """
     states = tables.sensing.row_ids()
     live = ~tables.terminal[states]
@@ -34,15 +38,36 @@ def representative_states(tables: Tables, rewards: Array, counts: Sequence[int])
         classes = csgraph.connected_components(links, directed=False)[1]
         leaders = np.unique(classes, return_index=True)[1][classes]
         fingerprints = _fingerprints(tables, rewards)
-        if abs(fingerprints - fingerprints[leaders]).max() > 1e-11:
+        if abs(fingerprints - fingerprints[leaders]).max() > 1e-11 or not _act_alike(tables, rewards, leaders):
             return None
         representatives = [np.where(own < 0, -1, leaders[own]) for own in representatives]
+    for own, mask in zip(representatives, masks):
+        by_state = np.zeros((tables.size, mask.shape[1]), mask.dtype)
+        by_state[own[own >= 0]] = mask[own >= 0]
+        if (by_state[own] != mask)[own >= 0].any():
+            return None
     spare = int(tables.terminal.argmax())  # for observations on which nobody ever acts
     return [np.where(own < 0, spare, own) for own in representatives]
 
 
+def _act_alike(tables: Tables, rewards: Array, leaders: Array) -> bool:
+    """Whether each state's turn, rewards and next observations are its leader's, however small some of them are."""
+    states = np.flatnonzero(leaders != np.arange(tables.size))
+    playable = tables.playable(states)
+    observed = sparse.diags_array(1.0 * ~tables.terminal) @ tables.sensing.matrix(len(tables.signals))
+
+    def parts(states: Array) -> Iterator[tuple[Any, Any]]:
+        rows = tables.rows(states)[playable]
+        paid, seen = tables.outcome_matrix[rows], tables.transitions[rows] @ observed
+        yield from [(paid @ rewards, paid @ abs(rewards)), (seen, seen)]
+        yield from [] if tables.turns is None else [(tables.turns[states],) * 2]
+
+    pairs = zip(parts(states), parts(leaders[states]))
+    return all((abs(own - other) - 1e-12 * sizes).max() <= 0 for (own, sizes), (other, _) in pairs)
+
+
 def _fingerprints(tables: Tables, rewards: Array) -> Array:
-    """Random projections of each state's turn, and of each move's rewards and next observations."""
+    """Random projections of each state's turn, rewards and next observations, which rule most games out quickly."""
     generator = np.random.default_rng(0)
     signals = tables.sensing.matrix(len(tables.signals)) @ generator.normal(size=(len(tables.signals), 2))
     rewards = rewards @ generator.normal(size=(rewards.shape[1], 2)) / (abs(rewards).max() or 1)

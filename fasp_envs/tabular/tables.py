@@ -117,7 +117,7 @@ class Tables:
         seen = self.initial > 0
         frontier = np.flatnonzero(seen)
         while len(frontier):
-            next_states = self.steps.indices[self.steps.expand(self.rows(frontier)[self._playable(frontier)])[1]]
+            next_states = self.steps.indices[self.steps.expand(self.rows(frontier)[self.playable(frontier)])[1]]
             frontier = np.unique(next_states[~seen[next_states]])
             seen[frontier] = True
         if seen.all():
@@ -126,7 +126,7 @@ class Tables:
         entries = self.entries(self.rows(kept))
         renumbered = entries._replace(
             next_states=(np.cumsum(seen) - 1)[entries.next_states],
-            probabilities=entries.probabilities * self._playable(kept)[entries.rows],
+            probabilities=entries.probabilities * self.playable(kept)[entries.rows],
         )
         listed = self.states
         states = (
@@ -136,7 +136,8 @@ class Tables:
         )
         return self.with_entries(renumbered, states=states, initial=self.initial[kept], **self.per_state(kept))
 
-    def _playable(self, states: Array) -> Array:
+    def playable(self, states: Array) -> Array:
+        """For each row of the listed states, whether its mover ever has the turn there."""
         if self.turns is None:
             return np.ones(len(states) * self.moves.count, bool)
         return np.asarray(self.turns[states][:, self.moves.movers] > 0).ravel()

@@ -1,6 +1,7 @@
 """A game's spec, seated policies, and play."""
 
 from fasp_envs.analysis.lookahead import as_everyone_sees, lookahead
+from fasp_envs.analysis.opposition import opposition
 from fasp_envs.analysis.profiles import seat_everyone, seat_policies
 from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.catalogue import spec_of

@@ -57,7 +57,8 @@ def evaluate(
         (0.125, True)
     """
     spec = spec_of(game)
-    seated, criterion = seat_everyone(spec, policies), Criterion.of(spec.discount, discount, horizon, average)
+    criterion = Criterion.of(spec.discount, discount, horizon, average)
+    seated = seat_everyone(spec, policies, criterion)
     found = run_first(METHODS, EvaluationProblem(spec, seated, criterion, episodes, seed))
     return replace(found, centralised=any(policy.is_centralised for policy in seated))
 
@@ -91,8 +92,8 @@ def occupancy(
         0.5
     """
     spec = spec_of(game)
-    induced = InducedGame(spec, seat_everyone(spec, policies))
-    return Occupancy(induced, Criterion.of(spec.discount, discount, horizon, average))
+    criterion = Criterion.of(spec.discount, discount, horizon, average)
+    return Occupancy(InducedGame(spec, seat_everyone(spec, policies, criterion)), criterion)
 
 
 def full_state_transitions(game: GameLike, policies: PolicyLike) -> Sparse:

@@ -17,6 +17,7 @@ from fasp_envs.model.game import GameLike
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import PolicyLike
+from fasp_envs.solvers.criterion import Criterion
 
 METHODS = (OBSERVED_MDP, TREE_SEARCH, GRADIENT_ASCENT)
 
@@ -47,7 +48,8 @@ def best_response(
     """
     spec = spec_of(game)
     seats = spec.seats(agent)
-    found = respond(spec.with_discount(discount), seat_others(spec, others, seats), seats)
+    seated = seat_others(spec, others, seats, Criterion.of(spec.discount, discount))
+    found = respond(spec.with_discount(discount), seated, seats)
     return replace(found, policy=found.policy[agent]) if isinstance(agent, str) else found
 
 

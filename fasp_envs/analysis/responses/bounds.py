@@ -21,14 +21,14 @@ ASCENT_TOLERANCE = 1e-5
 
 def _run(problem: ResponseProblem) -> BestResponse:
     spec, mdp, objective = problem.spec, problem.mdp, linear(problem.weights)
-    informed = solve_mdp(mdp, spec.discount).values
-    upper = float(mdp.initial @ informed)
+    informed = solve_mdp(mdp, spec.discount)
+    upper = mdp.start_value(informed.values)
     fine = ProjectedAscent(problem.induced, problem.seats, Criterion(spec.discount))
     rough = ProjectedAscent(problem.induced, problem.seats, Criterion(spec.discount, precision=ASCENT_TOLERANCE))
-    starts = [_imitate(fine, informed, problem.weights), fine.uniform()]
+    starts = [_imitate(fine, np.nan_to_num(informed.values), problem.weights), fine.uniform()]
     with contextlib.suppress(PolicyError):
         starts += [[own_table(policy) for policy in problem.present]] if problem.present else []
-    closed = upper - CLOSED_GAP * max(abs(upper), abs(mdp.rewards).max())
+    closed = upper - CLOSED_GAP * max(mdp.start_value(informed.sizes), mdp.floor(np.array(upper)))
     reached = []
     for start in starts:
         iterate = fine.measure(start, objective)

@@ -12,7 +12,7 @@ def _obstacle(problem: ResponseProblem) -> str | None:
 def _run(problem: ResponseProblem) -> BestResponse:
     mdp, points = problem.mdp, problem.identified_points or []
     solution = solve_mdp(mdp, problem.spec.discount)
-    value = float(mdp.initial @ solution.values)
+    value = mdp.start_value(solution.values)
     return BestResponse(
         problem.induced.own_tables(mdp, solution.policy, problem.seats, points), value, value, exact=True
     )

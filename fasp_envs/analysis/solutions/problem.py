@@ -1,5 +1,6 @@
 """What the methods of `solve` take and give."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,12 @@ import numpy as np
 
 from fasp_envs.analysis.induced import InducedGame
 from fasp_envs.analysis.method import Answer
+from fasp_envs.analysis.opposition import opposition
 from fasp_envs.analysis.solutions.action_values import ActionValues
 from fasp_envs.analysis.structure import equivalent_game, observed_states
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.solvers.mdp import MDP, MDPSolution
+from fasp_envs.util.errors import DivergenceError
 from fasp_envs.util.types import Array, Label
 
 
@@ -23,7 +26,7 @@ class Solution(Answer):
         policies: for each agent, (observations, actions) probabilities; or one centralised policy for a team that
             must mix jointly.
         values: each agent's value from the start.
-        residual: the largest Bellman error.
+        residual: the largest Bellman error, or the largest gap between what the two sides guarantee.
         q: from an observation to the first agent's value of each joint action, with an axis for each agent.
         exact: False for a continuous game, which is solved on a grid.
         method: "policy iteration", "minimax in turns", "Shapley iteration" or "grid".
@@ -42,7 +45,9 @@ class Solution(Answer):
 
     def value(self, observation: Label) -> float:
         """The first agent's value of one of its observations, given as a label."""
-        return float(self.q.value(observation))
+        if math.isnan(value := self.q.value(observation)):
+            raise DivergenceError("the start never leads there, and the undiscounted sum diverges in such states")
+        return float(value)
 
 
 class SolutionProblem:
@@ -56,7 +61,7 @@ class SolutionProblem:
         """Why dynamic programming over states cannot solve it."""
         model, name = self.model, self.spec.name
         model.tables()
-        if len(model.sides) != 1 and not model.is_zero_sum:
+        if len(model.sides) != 1 and not opposition(model):
             return (
                 f"{name} has neither one shared reward nor two zero-sum sides, so it has no single solution; "
                 "call fasp.best_response, fasp.optimise or fasp.exploitability"
@@ -87,8 +92,9 @@ class SolutionProblem:
 
     def solution(self, found: MDPSolution, policies: dict[str, Any]) -> Solution:
         model, factor, induced = self.model, self._factor, self.induced
-        peak = model.reward_table[abs(model.reward_table[:, 0]).argmax()]
-        values = factor * peak / (peak[0] or 1) * (self.mdp.initial @ found.values) + 0.0  # never -0.0
+        first, opposed = self.mdp.start_value(found.values), opposition(model)
+        second = opposed.convert(first, 0, 1) if opposed else first
+        values = factor * np.where(np.isin(range(len(model.agents)), model.sides[0]), first, second) + 0.0  # never -0.0
 
         def by_state() -> Array:
             later = (induced.transitions @ found.values).reshape(len(found.values), -1)

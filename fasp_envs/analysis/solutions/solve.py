@@ -22,8 +22,9 @@ METHODS = (GRID, POLICY_ITERATION, MINIMAX_IN_TURNS, SHAPLEY_ITERATION)
 
 
 def solve(game: GameLike | Array | Sequence[Sequence[float]]) -> Solution:
-    """The minimax equilibrium of two zero-sum sides, or the optimum of one shared reward, in a fully observed game.
+    """The minimax equilibrium of two zero-sum or constant-sum sides, or the optimum of one shared reward.
 
+    The game must be fully observed, and the answer is certified in every state.
     It solves V(s) = max_x min_y Σ_a,b x(a) y(b) [r(s, a, b) + discount Σ_s' T(s' | s, a, b) V(s')]. With one
     shared reward there is no minimiser.
 

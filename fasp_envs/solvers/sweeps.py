@@ -1,14 +1,9 @@
-"""Sparse systems x = source + discount * P x, by sweeps or by factorising."""
+"""Sweeps toward x = source + discount * P x. They are quick, and right relative to the largest component."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import linalg
 
 from fasp_envs.jit.decorators import kernel
-from fasp_envs.util.errors import ConvergenceError
 from fasp_envs.util.types import Array, Sparse
-
-DIRECT_STATES = 1500  # above this, factorising a well-connected chain takes far longer than iterating
 
 
 @kernel
@@ -54,26 +49,3 @@ def sweep_until(matrix: Sparse, source: Array, discount: float, x: Array, goal: 
         if high - low <= goal:
             break
     return (low + high) / 2
-
-
-def solve_linear(matrix: Sparse, source: Array) -> Array:
-    """x = source + matrix @ x, for a matrix whose powers vanish."""
-    if not source.any():
-        return np.zeros(len(source))
-    system = sparse.eye_array(len(source), format="csr") - matrix
-
-    def is_accurate(x: Array) -> bool:
-        return bool(abs(system @ x - source).max() <= 1e-12 * abs(x).max() < np.inf)
-
-    if len(source) > DIRECT_STATES:
-        with np.errstate(all="ignore"):
-            x = linalg.lgmres(system, source, rtol=1e-14, maxiter=30)[0]
-        if is_accurate(x):
-            return np.asarray(x)
-    try:
-        x = linalg.splu(system.tocsc()).solve(source)
-    except RuntimeError as error:
-        raise ConvergenceError(f"the chain is too close to never ending to be solved: {error}") from error
-    if not is_accurate(x):
-        raise ConvergenceError("the chain is too close to never ending to be solved")
-    return np.asarray(x)

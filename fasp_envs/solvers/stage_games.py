@@ -1,0 +1,108 @@
+"""A matrix game in every state, each checked by its duality gap."""
+
+import contextlib
+import decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.optimize import linprog
+
+from fasp_envs.jit.decorators import kernel
+from fasp_envs.solvers.matrix_games import Workspace, minimax, workspace
+from fasp_envs.util.errors import ConvergenceError
+from fasp_envs.util.types import Array
+
+ACCEPTED_GAP = 1e-11  # relative to the payoffs that the two strategies reach
+QUICK_DECIMAL_CELLS = 200  # up to here, a simplex in long decimals takes less time than a call of HiGHS
+MOST_DECIMAL_CELLS = 40_000
+DIGITS = 80
+
+
+@kernel
+def _play_matrices(layout: Array, work: Workspace, q: Array, floor: float, out: Any) -> None:
+    values, policy, gaps, is_astray, rows, columns = out
+    height, width = layout.shape
+    for state in range(len(q)):
+        for row in range(height):
+            for column in range(width):
+                work.payoffs[row, column] = q[state, np.uint64(layout[row, column])]
+        low, high = minimax(work)
+        size = 0.0
+        for row in range(height):
+            rows[state, row] = work.rows[row]
+            for column in range(width):
+                probability = work.rows[row] * work.columns[column]
+                policy[state, np.uint64(layout[row, column])] = probability
+                size += probability * abs(work.payoffs[row, column])
+        for column in range(width):
+            columns[state, column] = work.columns[column]
+        values[state], gaps[state] = (low + high) / 2, high - low
+        is_astray[state] = not high - low <= ACCEPTED_GAP * max(size, floor)
+
+
+class StageGames:
+    """S matrix games of one shape. `rows` and `columns` hold the strategies that `solve` last found.
+
+    Args:
+        layout: (rows, columns), the action that each cell is.
+        count: S.
+        unit: the game's smallest reward, beside which a gap is small whatever the strategies reach.
+    """
+
+    def __init__(self, layout: Array, count: int, unit: float) -> None:
+        self.layout, self.unit, self.work = layout, unit, workspace(*layout.shape)
+        self.rows, self.columns = np.empty((count, len(layout))), np.empty((count, layout.shape[1]))
+
+    def solve(self, q: Array, values: Array, policy: Array) -> float:
+        """From (S * A,) payoffs, write the (S,) values and the (S * A,) joint policy. Returns the largest gap."""
+        q, policy = q.reshape(len(values), -1), policy.reshape(len(values), -1)
+        gaps, is_astray, floor = np.empty(len(q)), np.empty(len(q), bool), min(self.unit, abs(q).max())
+        _play_matrices(self.layout, self.work, q, floor, (values, policy, gaps, is_astray, self.rows, self.columns))
+        for state in np.flatnonzero(is_astray).tolist():  # rounding misled the quick simplex
+            payoffs = q[state, self.layout]
+            found = _by_highs(payoffs) if payoffs.size > QUICK_DECIMAL_CELLS else None
+            self.rows[state], self.columns[state], low, high = found or _in_decimals(payoffs)
+            values[state], gaps[state] = (low + high) / 2, high - low
+            policy[state, self.layout] = np.outer(self.rows[state], self.columns[state])
+        return float(gaps.max())
+
+
+MatrixSolution: TypeAlias = tuple[Array, Array, float, float]  # both strategies, and what each guarantees
+
+
+def _by_highs(payoffs: Array) -> MatrixSolution | None:
+    """HiGHS finds which actions are used. Its tolerances are loose, so their probabilities are then solved for."""
+    height, width = payoffs.shape
+    scaled, value = payoffs / np.median(abs(payoffs[payoffs != 0])), np.eye(1, height + 1, height)[0]
+    program = (-value, np.column_stack([-scaled.T, np.ones(width)]), np.zeros(width), [1 - value], [1])
+    found = linprog(*program, bounds=[(0, None)] * height + [(None, None)])
+    if not found.success:
+        return None
+    rows, columns = found.x[:-1].clip(0), (-found.ineqlin.marginals).clip(0)
+    used = scaled[np.ix_(rows > 0, columns > 0)]
+    if len(used) == used.shape[1]:
+        with contextlib.suppress(np.linalg.LinAlgError):
+            rows[rows > 0], columns[columns > 0] = _equaliser(used.T), _equaliser(used)
+    rows, columns = rows / rows.sum(), columns / columns.sum()
+    low, high = (rows @ payoffs).min(), (payoffs @ columns).max()
+    return (rows, columns, low, high) if high - low <= ACCEPTED_GAP * (rows @ abs(payoffs) @ columns) else None
+
+
+def _equaliser(payoffs: Array) -> Array:
+    """The probabilities of a square matrix's columns under which all its rows pay the same."""
+    system = np.pad(payoffs, (0, 1), constant_values=1)
+    system[-1, -1], total = 0, np.eye(len(system))[-1]
+    solution = np.linalg.solve(system, total)
+    solution += np.linalg.solve(system, total - system @ solution)
+    return np.asarray(solution[:-1].clip(0))
+
+
+def _in_decimals(payoffs: Array) -> MatrixSolution:
+    """The same simplex as plain Python, with a fixed number of digits so that its time is bounded."""
+    if payoffs.size > MOST_DECIMAL_CELLS:
+        raise ConvergenceError("the payoffs span too many orders of magnitude for a matrix this large")
+    with decimal.localcontext(decimal.Context(prec=DIGITS)):
+        work = workspace(len(payoffs), payoffs.shape[1], object, decimal.Decimal(10) ** (15 - DIGITS))
+        work.payoffs[:] = [list(map(decimal.Decimal, row)) for row in payoffs.tolist()]
+        low, high = minimax(work)
+    return work.rows.astype(float), work.columns.astype(float), float(low), float(high)
