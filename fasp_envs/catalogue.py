@@ -103,7 +103,9 @@ def game(which: GameLike, /, **options: Any) -> Game:
 
 def spec_of(which: GameLike, /, **options: Any) -> GameSpec:
     """What the engine reads of whatever a user calls a game."""
-    return game(which, **options)._fasp_spec
+    from fasp_envs.model.spec import own_spec
+
+    return own_spec(game(which, **options))
 
 
 def _full_id(name: str) -> str:

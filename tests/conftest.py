@@ -1,6 +1,8 @@
+import contextlib
 import io
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -38,3 +40,33 @@ def run(tmp_path, monkeypatch, capsys):
         return json.loads(out) if "--json" in arguments else out + err
 
     return invoke
+
+
+@pytest.fixture
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def right_or_refused():
+    """The call gives the right figure, or raises one of the package's own errors."""
+    import fasp_envs as fasp
+
+    def check(call, right, tolerance=1e-6):
+        with contextlib.suppress(fasp.PolicyError, fasp.ModelError, fasp.ConvergenceError, fasp.DivergenceError):
+            assert call() == pytest.approx(right, rel=tolerance, abs=tolerance)
+
+    return check
+
+
+@pytest.fixture
+def command():
+    """Runs the `fasp` command in a process of its own."""
+
+    def run(*words, wait=True, **options):
+        line = [sys.executable, "-m", "fasp_agents.cli", *map(str, words)]
+        if not wait:
+            return subprocess.Popen(line, stdout=subprocess.DEVNULL)
+        return subprocess.run(line, capture_output=True, text=True, errors="replace", **options)
+
+    return run

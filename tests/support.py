@@ -132,9 +132,8 @@ def assert_mean_fits(samples, expected):
 
 
 def assert_sample_fits(sampled, exact):
-    """Within 4.5 standard errors, where the 95% interval spans about 4."""
-    for agent, (low, high) in sampled.intervals.items():
-        assert abs(sampled.values[agent] - exact.values[agent]) <= 1.15 * (high - low) + 1e-4
+    for agent, error in sampled.standard_errors.items():
+        assert abs(sampled.values[agent] - exact.values[agent]) <= 4.5 * error + 1e-4
 
 
 def assert_counts_fit(counts, probabilities):

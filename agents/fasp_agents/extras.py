@@ -3,14 +3,16 @@
 from importlib.util import find_spec
 
 MODULES = {
-    "sb3": ("stable_baselines3", "sb3_contrib"),
+    "sb3": ("stable_baselines3",),
+    "contrib": ("sb3_contrib",),
     "leaderboard": ("jinja2", "joblib", "matplotlib"),
     "cluster": ("distributed",),
 }
 
 
 def require(extra: str) -> None:
+    name = "sb3" if extra == "contrib" else extra
     if missing := [module for module in MODULES[extra] if find_spec(module) is None]:
         raise ModuleNotFoundError(
-            f"this needs {missing[0]}; install fasp-envs with its {extra} extra: pip install '.[{extra}]' in a clone"
+            f"this needs {missing[0]}; install fasp-envs with its {name} extra: pip install '.[{name}]' in a clone"
         )

@@ -25,6 +25,7 @@ def grade(
     figures: dict[str, Any] = {
         "agents": covered,
         "value": result.values[covered[0]],
+        "value_of": covered[0],
         "value_is_exact": result.exact,
     }
     if result.intervals:
@@ -38,6 +39,7 @@ def grade(
             "exploitability": found.lower,
             "exploitability_upper": found.upper,
             "exploitability_is_exact": found.exact,
+            "gap_to": found.gap_to,
         }
     return figures
 

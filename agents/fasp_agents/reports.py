@@ -10,11 +10,9 @@ import numpy as np
 
 from fasp_envs.toolkit.basics import Array
 
-RESAMPLES = 2000
-
 
 class Spread(NamedTuple):
-    """A mean or a median over seeds, with its 95% bootstrap interval."""
+    """A mean or a median over seeds, with its 95% interval."""
 
     centre: float
     low: float
@@ -28,15 +26,32 @@ class Spread(NamedTuple):
         return centre if low == high else f"{centre} ({low} to {high})"
 
 
-def spread(samples: Iterable[float] | Array, statistic: Any = np.mean) -> Spread:
-    from scipy import stats
+def spread(samples: Iterable[float] | Array) -> Spread:
+    """The mean, with Student's interval."""
+    from scipy.special import stdtrit
 
     values = np.array(list(samples), float)
-    centre = float(statistic(values))
-    if np.ptp(values) == 0:
-        return Spread(centre, centre, centre)
-    found = stats.bootstrap([values], statistic, n_resamples=RESAMPLES, method="percentile", rng=0).confidence_interval
-    return Spread(centre, float(found.low), float(found.high))
+    count, mean = len(values), float(values.mean())
+    margin = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5) if np.ptp(values) else 0.0
+    return Spread(mean, mean - margin, mean + margin)
+
+
+def median_spread(samples: Iterable[float] | Array) -> Spread:
+    """The median, between the order statistics that hold it for any distribution. Under 6 samples give their range."""
+    from scipy.special import bdtr
+
+    values = np.sort(np.array(list(samples), float))
+    skipped = int((bdtr(np.arange(1, len(values)), len(values), 0.5) <= 0.025).sum())
+    return Spread(float(np.median(values)), float(values[skipped]), float(values[-1 - skipped]))
+
+
+def pair_spread(scores: Array) -> Spread:
+    """The mean of a (seeds, seeds) table off its diagonal. Pairs share seeds, so the interval is the jackknife's."""
+    count, others = len(scores), scores - np.diag(scores.diagonal())
+    if count == 2:
+        return spread([scores[0, 1], scores[1, 0]])
+    without = (others.sum() - others.sum(0) - others.sum(1)) / ((count - 1) * (count - 2))
+    return spread(others.sum() / (count - 1) - (count - 1) * without)
 
 
 class Table(NamedTuple):

@@ -11,6 +11,7 @@ from fasp_envs.analysis.gradients import move_gradient, table_gradient
 from fasp_envs.analysis.induced import Choice, InducedGame
 from fasp_envs.analysis.occupancy import Occupancy
 from fasp_envs.solvers.criterion import Criterion, smallest_reward
+from fasp_envs.tabular.masks import redrawn, uniform_legal
 from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
 
@@ -40,13 +41,13 @@ class ProjectedAscent:
     def __init__(self, induced: InducedGame, seats: Sequence[int], criterion: Criterion) -> None:
         self.induced, self.seats, self.criterion = induced, seats, criterion
         self.observations = [induced.observations(seat) for seat in seats]
+        self.masks = [induced.masks(seat) for seat in seats]
 
     def uniform(self) -> list[Array]:
-        spec = self.induced.spec
-        return [
-            np.full((spec.observation_counts[seat], spec.action_counts[seat]), 1 / spec.action_counts[seat])
-            for seat in self.seats
-        ]
+        return list(map(uniform_legal, self.masks))
+
+    def legal(self, tables: Sequence[Array]) -> list[Array]:
+        return list(map(redrawn, tables, self.masks))
 
     def choices(self, tables: Sequence[Array]) -> list[Choice]:
         """The ascending agents', and then everyone else's."""
@@ -76,14 +77,15 @@ class ProjectedAscent:
         visits *= self.induced.tables.sensing.probabilities
         gradients = self.gradients(iterate.tables, move_gradient(self.induced, terms, iterate.weights))
         return [
-            (gradient - gradient.max(1, keepdims=True))
+            masks
+            * (gradient - np.where(masks, gradient, -np.inf).max(1, keepdims=True))
             / np.maximum(np.bincount(observations, visits, len(gradient)), 1e-12)[:, None]
-            for gradient, observations in zip(gradients, self.observations)
+            for gradient, observations, masks in zip(gradients, self.observations, self.masks)
         ]
 
     def climb(self, tables: list[Array], objective: Objective, tolerance: float) -> Iterate:
         """Go up until steps gain less than `tolerance`, relative to the value and the rewards."""
-        iterate, length, stalls = self.measure(tables, objective), 0.0, 0
+        iterate, length, stalls = self.measure(self.legal(tables), objective), 0.0, 0
         for _ in range(MOST_STEPS if iterate.solved else 0):
             directions = self._directions(iterate)
             steepest = max(abs(direction).max() for direction in directions)
@@ -91,14 +93,17 @@ class ProjectedAscent:
                 break
             length = min(2 * length, 1e9 / steepest) or 1 / steepest
             least = tolerance * max(abs(iterate.value), smallest_reward(self.induced.tables.measures @ iterate.weights))
+            ties = 0
             while True:
-                moved = [onto_simplex(table + length * up) for table, up in zip(iterate.tables, directions)]
+                steps = zip(iterate.tables, directions, self.masks)
+                moved = [onto_simplex(np.where(masks, table + length * up, -np.inf)) for table, up, masks in steps]
                 if max(abs(new - old).max() for new, old in zip(moved, iterate.tables)) < 1e-9:
                     return iterate
                 trial = self.measure(moved, objective)
                 if trial.value > iterate.value:
                     break
-                if trial.value >= iterate.value - least / 1000:
+                ties = ties + 1 if trial.value >= iterate.value - least / 1000 else 0
+                if ties == 2:  # one alone may be a step right across a peak
                     return iterate
                 length /= 3
             stalls = stalls + 1 if trial.value - iterate.value < least else 0

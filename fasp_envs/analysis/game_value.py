@@ -18,17 +18,21 @@ from fasp_envs.solvers.criterion import smallest_reward
 EXACT_ORACLE_ROUNDS, BOUNDED_ORACLE_ROUNDS = 300, 2
 
 
-def value_bounds(spec: GameSpec) -> tuple[float, float]:
+def value_bounds(spec: GameSpec, any_action: bool = False) -> tuple[float, float]:
     """Bounds on the first side's value. A spec whose sides could swap places says so by `is_symmetric`."""
     if getattr(spec, "is_symmetric", False):
         return 0.0, 0.0
     if is_fully_observed(spec):
-        value = solve_spec(spec).values[spec.agents[0]]
+        value = solve_spec(spec, any_action=any_action).values[spec.agents[0]]
         return value, value
-    return _double_oracle(spec, cast(Opposition, opposition(spec)))
+    return _double_oracle(spec, cast(Opposition, opposition(spec)), any_action)
 
 
-def _double_oracle(spec: GameSpec, opposed: Opposition) -> tuple[float, float]:
+def value_bounds_of_any_action(spec: GameSpec) -> tuple[float, float]:
+    return value_bounds(spec, any_action=True)
+
+
+def _double_oracle(spec: GameSpec, opposed: Opposition, any_action: bool) -> tuple[float, float]:
     """Each side's best response to the other's equilibrium over past responses bounds the value."""
     (first, second), low, high = spec.sides, -np.inf, np.inf
     pools: tuple[list[Any], list[Any]] = (["random"], ["random"])
@@ -41,8 +45,8 @@ def _double_oracle(spec: GameSpec, opposed: Opposition) -> tuple[float, float]:
 
     for done in range(1, EXACT_ORACLE_ROUNDS):
         replies = [
-            respond(spec, resolve(spec, present[1], second), first),
-            respond(spec, resolve(spec, present[0], first), second),
+            respond(spec, resolve(spec, present[1], second), first, any_action=any_action),
+            respond(spec, resolve(spec, present[0], first), second, any_action=any_action),
         ]
         low, high = max(low, opposed.convert(replies[1].upper, 1, 0)), min(high, replies[0].upper)
         if high - low <= 1e-11 * max(min(abs(low), abs(high)), unit):

@@ -17,6 +17,7 @@ from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.table import TablePolicy
 from fasp_envs.solvers.chains import GradientTerm
 from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.util.checks import check_choice
 from fasp_envs.util.types import Array
 
@@ -84,13 +85,19 @@ def gradient(
     induced = InducedGame(spec, seated)
     solved = Occupancy(induced, criterion)
     found, by_move = {}, {}  # agents with equal rewards share the second
-    for own in (choice for choice in induced.choices if choice.seats[0] in seats):
+    for own, carried_out in zip(induced.intended, induced.choices):
+        if own.seats[0] not in seats:
+            continue
         agent = spec.agents[own.seats[0]]
         weights = weights_of(spec, agent if of is None else of)
         if (key := weights.tobytes()) not in by_move:
             solved.weigh(weights)  # raises if the sum diverges
             by_move[key] = move_gradient(induced, solved.chain.gradient_terms(solved.state_rewards(weights)), weights)
-        found[agent] = table_gradient(induced, induced.choices, own, by_move[key])
+        others = [choice for choice in induced.choices if choice is not carried_out]
+        found[agent] = table_gradient(induced, others, own, by_move[key])
+        if spec.redraws_masked:
+            masks = spec.masks(agent)
+            found[agent] = np.where(masks, found[agent], (uniform_legal(masks) * found[agent]).sum(1, keepdims=True))
         if by == "logits":
             found[agent] = own.table * (found[agent] - (own.table * found[agent]).sum(1, keepdims=True))
     return found

@@ -18,6 +18,7 @@ from fasp_envs.solvers.automata import Automaton
 from fasp_envs.solvers.chains import Chain
 from fasp_envs.solvers.criterion import Criterion, smallest_reward, without_residue
 from fasp_envs.solvers.mdp import MDP
+from fasp_envs.tabular.masks import redrawn
 from fasp_envs.tabular.memory import with_memory
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.util.csr import distinct_rows
@@ -46,11 +47,12 @@ class Choice(NamedTuple):
 class InducedGame:
     """A game's tables together with fixed policies, each of which has become a reactive `Choice`.
 
-    To make that so, the states of `tables` are pairs of the game's state and of every fixed policy's own.
+    To make that so, the states of `tables` are pairs of the game's state and of every fixed policy's own. The free
+    seats keep to their masks, unless `any_action` is set.
     """
 
-    def __init__(self, spec: GameSpec, policies: Sequence[Policy]) -> None:
-        self.spec, self.tables = spec, spec.tables()
+    def __init__(self, spec: GameSpec, policies: Sequence[Policy], any_action: bool = False) -> None:
+        self.spec, self.tables, self.is_masked = spec, spec.tables(), spec.has_masks and not any_action
         policies = [policy.tabulated() for policy in policies]
         automata = {policy.seats[0]: policy.as_automaton() for policy in policies if policy.state_size}
         for seat, automaton in automata.items():
@@ -58,7 +60,33 @@ class InducedGame:
         self.memories = self.tables.size // spec.tables().size
         size = len(self.tables.sensing.indices) * self.tables.moves.count
         limits.check("entries", size, "the analysis needs {} entries")
-        self.choices = [self._choice(policy, automata.get(policy.seats[0])) for policy in policies]
+        self.intended = [self._choice(policy, automata.get(policy.seats[0])) for policy in policies]
+        self.choices = [self._redrawn(choice) for choice in self.intended] if spec.redraws_masked else self.intended
+
+    def masks(self, seat: int) -> Array:
+        """(observations, actions): what a free seat may do."""
+        spec = self.spec
+        shape = spec.observation_counts[seat], spec.action_counts[seat]
+        return spec.masks(spec.agents[seat]) if self.is_masked else np.broadcast_to(np.int8(1), shape)
+
+    def _redrawn(self, choice: Choice) -> Choice:
+        """What is carried out in place of a choice. Each action has an axis, and so has any memory's successor."""
+        spec, seats = self.spec, choice.seats
+        cases = np.column_stack([choice.rows * (len(choice.table) > 1), *map(self.observations, seats)])
+        cases, rows = distinct_rows(cases)
+        table = choice.table[cases[:, 0]].reshape(len(cases), *(spec.action_counts[seat] for seat in seats), -1)
+        for axis, seat in enumerate(seats, 1):
+            masks = spec.masks(spec.agents[seat]).take(cases[:, axis], axis=0, mode="wrap")  # the same for each memory
+            table = redrawn(table, np.expand_dims(masks, tuple({*range(1, table.ndim)} - {axis})), axis)
+        return Choice(seats, table.reshape(len(cases), -1), rows)
+
+    def takes_masked_actions(self) -> bool:
+        """Whether some fixed policy puts weight on one."""
+        pairs = ((choice, self._redrawn(choice)) for choice in self.intended if self.spec.has_masks)
+        return any(
+            (own.table.take(own.rows, axis=0, mode="clip") > 1e-12)[legal.table[legal.rows] == 0].any()
+            for own, legal in pairs
+        )
 
     @cached_property
     def states(self) -> Array:
@@ -141,10 +169,10 @@ class InducedGame:
         rewards = rewards if sizes is None else without_residue(rewards, sizes)
         if not self.choices and not moves.turn_taking and (by_state or tables.sensing.is_certain):
             first = observations[tables.sensing.indptr[:-1]]
-            return MDP(self.transitions, rewards, np.arange(tables.size + 1), groups, first, *ends)
+            return self._masked(MDP(self.transitions, rewards, np.arange(tables.size + 1), groups, first, *ends), seats)
         others = self.move_weights(self.choices)
         if not tables.sensing.is_certain:
-            keys = np.zeros_like(observations) if by_state else observations
+            keys = observations[tables.sensing.indptr[states]] if by_state else observations
             points, which = distinct_rows(np.column_stack([states, keys]))
             others = sparse.csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ others
             states, observations = points[:, 0], points[:, 1:]
@@ -156,15 +184,34 @@ class InducedGame:
         mixing.eliminate_zeros()
         first_points = np.searchsorted(states, np.arange(tables.size + 1))
         rewards = mixing @ rewards if sizes is None else without_residue(mixing @ rewards, mixing @ sizes)
-        return MDP(mixing @ self.transitions, rewards, first_points, groups, observations, *ends)
+        return self._masked(MDP(mixing @ self.transitions, rewards, first_points, groups, observations, *ends), seats)
+
+    def _masked(self, mdp: MDP, seats: Sequence[int]) -> MDP:
+        """Give each masked action the row of its agent's first legal one, so that no solver need know of masks."""
+        if not self.is_masked:
+            return mdp
+        own = []
+        for seat, observations in zip(seats, mdp.observations.T):
+            masks = self.masks(seat)
+            own.append(np.where(masks, np.arange(masks.shape[1]), masks.argmax(1)[:, None])[observations])
+        if self.spec.turn_taking:
+            stand_ins = np.hstack([*map(np.add, own, mdp.groups), np.full((len(own[0]), 1), mdp.groups[-2])])
+        else:
+            stand_ins = own[0]
+            for part in own[1:]:
+                stand_ins = (stand_ins[:, :, None] * part.shape[1] + part[:, None]).reshape(len(part), -1)
+        rows = (stand_ins + np.arange(len(stand_ins))[:, None] * mdp.action_count).ravel()
+        return mdp._replace(matrix=mdp.matrix[rows], rewards=mdp.rewards[rows], stand_ins=stand_ins)
 
     def own_tables(self, mdp: MDP, policy: Array, seats: Sequence[int], points: Sequence[Array]) -> dict[str, Array]:
         """Each decider's table from an MDP's (points, actions) policy, given the point of each of its observations."""
-        counts, tables = [self.spec.action_counts[seat] for seat in seats], {}
+        counts, tables, policy = [self.spec.action_counts[seat] for seat in seats], {}, mdp.legal(policy)
         for slot, (agent, own) in enumerate(zip(self.spec.names(seats), points)):
             if self.spec.turn_taking:
                 tables[agent] = policy[own, mdp.groups[slot] : mdp.groups[slot + 1]]
             else:
                 joint = policy.take(own, axis=0).reshape(len(own), *counts)
                 tables[agent] = joint.sum(tuple({*range(1, joint.ndim)} - {slot + 1}))
+            if self.is_masked:  # an observation that has no point of its own
+                tables[agent] = redrawn(tables[agent], self.masks(seats[slot]))
         return tables

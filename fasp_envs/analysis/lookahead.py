@@ -7,7 +7,7 @@ import numpy as np
 
 from fasp_envs.analysis.structure import observed_states
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.observations import ObservationBatch
+from fasp_envs.policies.observations import ObservationBatch, seat_masks
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.table_rules import rules_of
 from fasp_envs.util.types import Array
@@ -21,6 +21,17 @@ def as_everyone_sees(spec: GameSpec, agent: str, observations: Array) -> Observa
         return ObservationBatch(_indices(spec, agent, observations)[:, None].repeat(len(spec.agents), axis=1))
     features = np.stack([spec.translate(observations, agent, other) for other in spec.agents], axis=1)
     return ObservationBatch(np.zeros((len(observations), 0)), features, tuple(range(len(spec.agents))))
+
+
+def legal_joint_actions(spec: GameSpec, agent: str, observations: Array) -> Array:
+    """(n, joint actions) flags, as far as an agent can tell from its (n,) indices or (n, width) features."""
+    legal = np.ones((len(observations), spec.moves.count), bool)
+    if spec.has_masks:
+        seats = tuple(range(len(spec.agents))) if spec.shares_observation else (spec.seat(agent),)
+        masks = seat_masks(spec, as_everyone_sees(spec, agent, observations), seats)
+        for slot, seat in enumerate(seats):
+            legal &= masks[:, slot, spec.moves.actions[:, seat]] > 0
+    return legal
 
 
 def lookahead(spec: GameSpec, agent: str, observations: Array, critic: Critic, samples: int) -> Array:

@@ -74,7 +74,7 @@ class Occupancy:
         if self.chain.criterion.is_endless:
             sizes = np.einsum("sm,sm->s", self._joint_policy, self._induced.reward_sizes(weights))
             self.chain.require_finite(self.state_rewards(weights), sizes)
-        rewards, flows = self._induced.tables.measures @ weights, self._swept_flows
+        rewards, flows = (self._induced.tables.measures * weights).sum(1), self._swept_flows
         size = flows @ abs(rewards)
         if self._needs_precision(size, abs(rewards).max()) and self._needs_precision(
             size, abs(rewards[self._paid]).max()

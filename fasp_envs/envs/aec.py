@@ -34,6 +34,8 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
             and "masked" is a dict of `observation` and `action_mask`.
         details: add each step's `measures` and `actions` to the infos.
         render_mode: "ansi", "rgb_array" or "human".
+        illegal: "replace" carries out a masked action as a legal one, and sets `illegal_action` in the infos.
+            "raise" makes it a ValueError.
         **options: the game's own.
 
     Raises:
@@ -117,6 +119,8 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
             return
         seat = self._seats[agent]
         simulator.actions[0, seat] = self._action(seat, action)
+        if self._is_strict:
+            self._require_legal(simulator.actions, [seat])
         totals = {**self._cumulative_rewards, agent: 0.0}
         if self.game_spec.turn_taking or seat == len(totals) - 1:
             ended = simulator.step_in_place()
@@ -126,7 +130,11 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
                 totals[name] += reward
             if ended:
                 self._read_flags()
+            earlier = self.infos
             self._select()
+            if self.game_spec.has_masks and self.game_spec.turn_taking:  # each agent reads its own at its next turn
+                for name in totals.keys() - {agent}:
+                    self.infos[name]["illegal_action"] = earlier[name]["illegal_action"]
         else:
             self.rewards = dict.fromkeys(totals, 0.0)
             self.agent_selection = self.possible_agents[seat + 1]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 from gymnasium.error import ResetNeeded
 
 from fasp_envs.analysis.profiles import seat_others
@@ -20,6 +21,7 @@ from fasp_envs.util.checks import check_annotation, check_choice
 from fasp_envs.util.types import Array
 
 RenderMode: TypeAlias = Literal["human", "ansi", "rgb_array"]
+IllegalMode: TypeAlias = Literal["replace", "raise"]
 RENDER_MODES = typing.get_args(RenderMode)
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 
@@ -35,6 +37,7 @@ class ViewOptions(NamedTuple):
     observations: ObservationMode
     details: bool
     render_mode: RenderMode | None
+    illegal: IllegalMode
 
 
 def chosen_seats(spec: GameSpec, seat: str | Sequence[str] | None) -> tuple[int, ...]:
@@ -59,7 +62,10 @@ class View:
         players: Sequence[int] | None = None,
         others: PolicyLike = "random",
     ) -> None:
-        max_cycles, self.mode, self.details, render_mode = options
+        max_cycles, self.mode, self.details, render_mode, illegal = options
+        self._is_strict = (
+            check_choice("value of illegal", illegal, typing.get_args(IllegalMode)) == "raise" and spec.has_masks
+        )
         check_annotation("details", self.details, bool)
         self.game: Game = spec.game
         self.game_spec = spec  # Gymnasium has its own use for `spec`
@@ -83,7 +89,7 @@ class View:
         return seat_others(self.game_spec, others, self._players)
 
     def set_others(self, others: PolicyLike) -> None:
-        """Change the other agents' policies, or read again a network that has gone on learning."""
+        """Change the other agents' policies."""
         self._simulator.set_others(self._seat_others(others))
 
     @property
@@ -116,6 +122,18 @@ class View:
     def _masks(self) -> Array:
         """(envs, players, most actions)."""
         return seat_masks(self.game_spec, self._batch(), self._players)
+
+    def _require_legal(self, actions: Array, seats: Sequence[int], ignored: Array | None = None) -> None:
+        """Raise if one of these seats is to move, and has a masked one of the (envs, agents) actions."""
+        spec, simulator, seats = self.game_spec, self._simulator, tuple(seats)
+        masks = seat_masks(spec, simulator.observe(seats), seats)
+        is_masked = np.take_along_axis(masks, actions[:, seats, None], axis=2)[..., 0] == 0
+        is_masked &= simulator.is_moving(seats) & (True if ignored is None else ~ignored[:, None])
+        for env, slot in np.argwhere(is_masked)[:1].tolist():
+            labels = spec.action_labels[seat := seats[slot]]
+            legal = ", ".join(f"{action} ({labels[action]})" for action in np.flatnonzero(masks[env, slot]).tolist())
+            where = f" in environment {env}" if len(actions) > 1 else ""
+            raise ValueError(f"{spec.agents[seat]}'s action {actions[env, seat]} is masked{where}; it may take {legal}")
 
     def get_state(self) -> State:
         """The episode so far, without its random stream."""

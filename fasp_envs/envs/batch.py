@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, RenderMode, View, ViewOptions, chosen_seats
+from fasp_envs.envs.base import METADATA, IllegalMode, RenderMode, View, ViewOptions, chosen_seats
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
@@ -37,6 +37,8 @@ class BatchEnv(View):
             and "masked" is a dict of `observation` and `action_mask`.
         details: add each step's `measures` and `actions` to the infos.
         render_mode: "ansi", "rgb_array" or "human".
+        illegal: "replace" carries out a masked action as a legal one, and sets `illegal_action` in the infos.
+            "raise" makes it a ValueError.
         **options: the game's own.
 
     Raises:
@@ -51,6 +53,7 @@ class BatchEnv(View):
     """
 
     metadata = METADATA
+    spec = None  # Gymnasium's record of an id, which SB3 may ask a slot for
 
     def __init__(
         self,
@@ -63,11 +66,14 @@ class BatchEnv(View):
         observations: ObservationMode = "features",
         details: bool = False,
         render_mode: RenderMode | None = None,
+        illegal: IllegalMode = "replace",
         **options: Any,
     ) -> None:
         spec = spec_of(game, **options)
         players = None if seats is None else chosen_seats(spec, seats)
-        super().__init__(spec, ViewOptions(max_cycles, observations, details, render_mode), num_envs, players, others)
+        super().__init__(
+            spec, ViewOptions(max_cycles, observations, details, render_mode, illegal), num_envs, players, others
+        )
         self.num_envs, self.agents = num_envs, tuple(spec.agents[seat] for seat in self._players)
         self._everyone = ObservationSpec(spec, self._players)
         self._is_whole = self.agents == tuple(spec.agents)
@@ -107,9 +113,13 @@ class BatchEnv(View):
         if not self._is_whole:
             simulator.actions[:, self._players] = chosen
             chosen = simulator.actions
+        if self._is_strict:
+            self._require_legal(chosen, self._players)
         _, rewards, terminated, truncated = simulator.renew_output()
         ended = simulator.step(chosen)
         info: dict[str, Any] = self._simulator.details() if self.details else {}
+        if self.game_spec.has_masks:
+            info["illegal_action"] = simulator.masked.copy() if self._is_whole else simulator.masked[:, self._players]
         observations = info["final_obs"] = self._observations()
         if ended:
             simulator.restart_ended()

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Space
+from gymnasium.spaces import Box, Space
 
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, RenderMode, View, ViewOptions, first_row
+from fasp_envs.envs.base import METADATA, IllegalMode, RenderMode, View, ViewOptions, first_row
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
@@ -29,10 +29,11 @@ class MultiAgentView(View):
         observations: ObservationMode = "features",
         details: bool = False,
         render_mode: RenderMode | None = None,
+        illegal: IllegalMode = "replace",
         **options: Any,
     ) -> None:
         spec = spec_of(game, **options)
-        View.__init__(self, spec, ViewOptions(max_cycles, observations, details, render_mode))
+        View.__init__(self, spec, ViewOptions(max_cycles, observations, details, render_mode, illegal))
         self.metadata = METADATA | {"name": spec.name, "is_parallelizable": not spec.turn_taking}
         self.possible_agents = list(spec.agents)
         self.agents: list[str] = []
@@ -40,7 +41,7 @@ class MultiAgentView(View):
         # A lookup both checks an action and makes it an int, quicker than any comparison could.
         self._valid = [{action: action for action in range(count)} for count in spec.action_counts]
         self.observation_spaces = {
-            a: spaces.observation_space(obs_spec) for a, obs_spec in zip(spec.agents, self._obs_specs)
+            a: spaces.observation_space(obs_spec, None) for a, obs_spec in zip(spec.agents, self._obs_specs)
         }
         self.action_spaces = {
             agent: spaces.action_space(obs_spec) for agent, obs_spec in zip(spec.agents, self._obs_specs)
@@ -58,12 +59,14 @@ class MultiAgentView(View):
 
     @cached_property
     def state_space(self) -> Space[Any]:
-        return spaces.observation_space(self._whole)
+        hidden = self.game_spec.state_features(self._simulator.batch.states)
+        return spaces.observation_space(self._whole) if hidden is None else Box(-1, 1, hidden.shape[1:], np.float32)
 
     def state(self) -> Array:
-        """What a central controller would see: all agents' features."""
+        """The true state, for a centralised critic. Where the agents' features give it, it is those."""
         self._require_start()
-        return np.array(self._whole.features(self._simulator.observe(self._players))[0])
+        hidden = self.game_spec.state_features(self._simulator.batch.states)
+        return np.array((self._whole.features(self._simulator.observe(self._players)) if hidden is None else hidden)[0])
 
     def _action(self, seat: int, action: Any) -> int:
         try:
@@ -88,6 +91,7 @@ class MultiAgentView(View):
             for info in infos.values():
                 info["measures"], info["actions"] = extras["measures"][0].copy(), extras["actions"][0].copy()
         if self.game_spec.has_masks:
-            for info, mask, count in zip(infos.values(), self._masks()[0], self.game_spec.action_counts):
-                info["action_mask"] = mask[:count]
+            masks, flags = self._masks()[0], self._simulator.masked.tolist()[0]
+            for info, mask, count, flag in zip(infos.values(), masks, self.game_spec.action_counts, flags):
+                info["action_mask"], info["illegal_action"] = mask[:count], flag
         return infos

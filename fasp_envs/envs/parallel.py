@@ -24,6 +24,8 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
             and "masked" is a dict of `observation` and `action_mask`.
         details: add each step's `measures` and `actions` to the infos.
         render_mode: "ansi", "rgb_array" or "human".
+        illegal: "replace" carries out a masked action as a legal one, and sets `illegal_action` in the infos.
+            "raise" makes it a ValueError.
         **options: the game's own.
 
     Raises:
@@ -65,6 +67,8 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
             is_usual = False
         if not is_usual:
             self._read(actions)
+        if self._is_strict:
+            self._require_legal(chosen, self._players)
         ended = simulator.step_in_place()
         features, paid, terminated, truncated = simulator.out
         observations, rewards = {}, {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium
 import pettingzoo
@@ -27,6 +27,31 @@ class _GameDefault(int):
 GAME_DEFAULT = _GameDefault(100)
 
 
+class _RegisteredId(str):
+    """A user's id, which registers itself in any process that it is sent to."""
+
+    definition: tuple[GameLike, dict[str, Any]]
+
+    def __new__(cls, id: str, game: GameLike, options: dict[str, Any]) -> Self:
+        made = super().__new__(cls, id)
+        made.definition = game, options
+        return made
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        game, options = self.definition
+        known = gymnasium.registry.get(game) if isinstance(game, str) else None  # it may be another user's id
+        return _arrive, (str(self), known.kwargs.get("game", game) if known else game, options)
+
+
+def _arrive(id: str, game: GameLike, options: dict[str, Any]) -> str:
+    if id not in catalogue.ids():
+        register(id, game, **options)
+    return _RegisteredId(id, game, options)
+
+
 def register(id: str, game: GameLike, /, **options: Any) -> None:
     """Give a game an id of its own, in this package's registry, in Gymnasium's and in PettingZoo's.
 
@@ -46,7 +71,7 @@ def register(id: str, game: GameLike, /, **options: Any) -> None:
     """
     if game == id:
         raise ValueError(f"{id!r} cannot be registered as itself")
-    _announce(id)
+    _announce(_RegisteredId(id, game, options))
     catalogue.add(id, lambda **given: with_options(catalogue.game(game, **options | given)))
 
 
@@ -57,9 +82,10 @@ def register_built_in() -> None:
 
 def _announce(id: str) -> None:
     if id in gymnasium.registry and id in catalogue.ids():
+        gymnasium.registry[id].kwargs["game"] = id
         return
     gymnasium.register(
-        id,
+        str(id),
         entry_point="fasp_envs.envs.single:GymEnv",
         vector_entry_point="fasp_envs.envs.vector:GymVectorEnv",
         kwargs={"game": id},
@@ -69,4 +95,4 @@ def _announce(id: str) -> None:
     if hasattr(pettingzoo, "register"):  # from 1.27
         for kind in ("aec", "parallel"):
             entry_point = f"fasp_envs.envs.{kind}:from_registry"
-            pettingzoo.register(kind, id, entry_point, max_cycles=GAME_DEFAULT, kwargs={"game": id})
+            pettingzoo.register(kind, str(id), entry_point, max_cycles=GAME_DEFAULT, kwargs={"game": id})

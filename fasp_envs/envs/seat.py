@@ -14,6 +14,8 @@ from fasp_envs.util.types import Array
 
 
 class SeatView(View):
+    _generator: Any = None
+
     def __init__(
         self, spec: GameSpec, options: ViewOptions, count: int, seat: str | Sequence[str] | None, others: PolicyLike
     ) -> None:
@@ -22,6 +24,15 @@ class SeatView(View):
         self.seats = tuple(spec.agents[seat] for seat in self._players)
         self._is_one_side = any(set(self._players) <= set(side) for side in spec.sides)
         self._has_extras |= not self._is_one_side
+
+    def _seed(self, seed: Any, where: Array | None = None) -> None:
+        """Without a seed, the first episode follows Gymnasium's own, or else a generator that the caller has set."""
+        own: Any = self
+        is_replaced = own._np_random_seed == -1 and own._np_random is not self._generator
+        if seed is None and (is_replaced or not self._simulator.started):
+            seed = int(own.np_random.integers(2**63)) if is_replaced else own.np_random_seed
+            self._generator = own._np_random
+        self._simulator.seed(seed, where)
 
     def _take(self, actions: Any, count: int | None) -> Array:
         """Check the learner's actions and write them among everyone's."""
@@ -47,6 +58,8 @@ class SeatView(View):
             info["elapsed"] = self._simulator.elapsed()
         if self.game_spec.has_masks:
             info["action_mask"] = self.obs_spec.masks(self._batch())
+            flags = self._simulator.masked.take(self._players, axis=1)
+            info["illegal_action"] = flags[:, 0] if flags.shape[1] == 1 else np.asarray(flags.any(1))
         if not self._is_one_side:
             info["rewards"] = self._simulator.out.rewards.copy()
         return info

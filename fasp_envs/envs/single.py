@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, RenderMode, ViewOptions, first_row
+from fasp_envs.envs.base import METADATA, IllegalMode, RenderMode, ViewOptions, first_row
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.seat import SeatView
 from fasp_envs.model.game import GameLike
@@ -36,6 +38,8 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
             and "masked" is a dict of `observation` and `action_mask`.
         details: add each step's `measures` and `actions` to the infos.
         render_mode: "ansi", "rgb_array" or "human".
+        illegal: "replace" carries out a masked action as a legal one, and sets `illegal_action` in the infos.
+            "raise" makes it a ValueError.
         **options: the game's own.
 
     Raises:
@@ -50,6 +54,7 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
     """
 
     metadata = METADATA
+    _spec: EnvSpec | None = None
 
     def __init__(
         self,
@@ -61,9 +66,10 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
         observations: ObservationMode = "features",
         details: bool = False,
         render_mode: RenderMode | None = None,
+        illegal: IllegalMode = "replace",
         **options: Any,
     ) -> None:
-        view = ViewOptions(max_cycles, observations, details, render_mode)
+        view = ViewOptions(max_cycles, observations, details, render_mode, illegal)
         super().__init__(spec_of(game, **options), view, 1, seat, others)
         self.observation_space = spaces.observation_space(self.obs_spec)
         self.action_space = spaces.action_space(self.obs_spec)
@@ -76,8 +82,20 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
         self._has_plain_features = self.mode == "features" and len(self.obs_spec.shown_seats) == 1
         self._only_elapsed = self._is_one_side and not (self.details or self.game_spec.has_masks)
 
+    @property
+    def spec(self) -> EnvSpec | None:
+        """Wrappers read the time limit here. With turns, it is the most steps that the learner can have."""
+        spec, cycles = self._spec, self.max_cycles
+        if spec is None or cycles is None:
+            return spec
+        return replace(spec, max_episode_steps=cycles * (len(self.game.agents) if self.game_spec.turn_taking else 1))
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self._simulator.seed(seed)
+        self._seed(seed)
         gymnasium.Env.reset(self, seed=None if seed is None else int(seed))
         self._simulator.reset()
         return self._begin(ended=0)
@@ -101,6 +119,8 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
                 simulator.actions[0, seat] = own
         except (KeyError, TypeError):
             self._take(action, None)
+        if self._is_strict:
+            self._require_legal(simulator.actions, self._players)
         self._running = not simulator.step_in_place()
         features, rewards, terminated, truncated = simulator.out
         observation = (

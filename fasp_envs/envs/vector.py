@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, EpisodeError, RenderMode, ViewOptions
+from fasp_envs.envs.base import METADATA, EpisodeError, IllegalMode, RenderMode, ViewOptions
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.seat import SeatView
 from fasp_envs.model.game import GameLike
@@ -39,6 +39,8 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
             and "masked" is a dict of `observation` and `action_mask`.
         details: add each step's `measures` and `actions` to the infos.
         render_mode: "ansi", "rgb_array" or "human".
+        illegal: "replace" carries out a masked action as a legal one, and sets `illegal_action` in the infos.
+            "raise" makes it a ValueError.
         **options: the game's own.
 
     Raises:
@@ -67,6 +69,7 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         observations: ObservationMode = "features",
         details: bool = False,
         render_mode: RenderMode | None = None,
+        illegal: IllegalMode = "replace",
         **options: Any,
     ) -> None:
         self._most_steps = (
@@ -74,7 +77,7 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         )
         if self._most_steps is not None and max_cycles is GAME_DEFAULT:
             max_cycles = None
-        view = ViewOptions(max_cycles, observations, details, render_mode)
+        view = ViewOptions(max_cycles, observations, details, render_mode, illegal)
         super().__init__(spec_of(game, **options), view, num_envs, seat, others)
         self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
@@ -97,7 +100,7 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
             self._require_start()
             if not isinstance(where, np.ndarray) or where.dtype != bool or where.shape != (self.num_envs,):
                 raise ValueError(f"reset_mask must be a boolean array of shape ({self.num_envs},)")
-        self._simulator.seed(seed, where)
+        self._seed(seed, where)
         if seed is not None and not isinstance(seed, list | tuple):
             VectorEnv.reset(self, seed=int(seed))
         self._simulator.renew_output()
@@ -132,6 +135,8 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         if self._ended is not None and self.autoreset_mode is AutoresetMode.DISABLED:
             raise EpisodeError(f"copy {self._ended.argmax()} has ended; reset it with options={{'reset_mask': ...}}")
         everyone = self._take(actions, self.num_envs)
+        if self._is_strict:
+            self._require_legal(everyone, self._players, self._ended)
         _, _, terminated, truncated = simulator.renew_output()
         ended = bool(simulator.step(everyone, self._ended))
         if self._most_steps is not None:

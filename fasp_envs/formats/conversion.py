@@ -56,9 +56,8 @@ def to_game(file: ModelFile) -> Game:
     joined = (np.concatenate(pair) for pair in zip(distributions[1:], certain[1:]))
     distributions = CSR(np.append(distributions.indptr[:-1], distributions.indptr[-1] + certain.indptr), *joined)
     first = np.flatnonzero(file.start)
-    pairs, numbers = distinct_rows(
-        np.column_stack([np.append(targets, first), np.append(kinds, np.full(len(first), distributions.height - 1))])
-    )
+    first_kinds = law_kinds[first * moves.count] if file.is_mdp else np.full(len(first), distributions.height - 1)
+    pairs, numbers = distinct_rows(np.column_stack([np.append(targets, first), np.append(kinds, first_kinds)]))
     limits.check("states", len(pairs), f"{file.words.path} needs {{}} states")
     own_rows = (pairs[:, :1] * moves.count + np.arange(moves.count)).ravel()
     positions, found = CSR.from_sorted(rows, targets, probabilities, size * moves.count).expand(own_rows)
@@ -69,7 +68,9 @@ def to_game(file: ModelFile) -> Game:
     tables = Tables.assemble(
         Transitions(positions, numbers[found], probabilities[found], reward_ids[found] + 1),
         states=[
-            (file.states.labels[state], "start" if kind == distributions.height - 1 else kind)
+            file.states.labels[state]
+            if file.is_mdp
+            else (file.states.labels[state], "start" if kind == distributions.height - 1 else kind)
             for state, kind in pairs.tolist()
         ],
         initial=np.bincount(numbers[len(targets) :], file.start[first], len(pairs)),
@@ -81,7 +82,7 @@ def to_game(file: ModelFile) -> Game:
     )
     agents = player_names(len(file.agents)) if isinstance(file.agents, range) else check_agents(file.agents)
     actions = tuple(names.labels for names in file.actions)
-    observations = tuple((*names.labels, BLANK) for names in file.observations)
+    observations = tuple((*names.labels, *[BLANK] * (not file.is_mdp)) for names in file.observations)
     model = LabelledTables(file.words.path.name, agents, actions, observations, ("reward",), tables.reachable())
     return TabularGame(model=model, discount=file.discount, rewards=teams({agents: "reward"}))
 

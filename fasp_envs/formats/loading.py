@@ -14,11 +14,11 @@ def _suffix(path: Path) -> str:
 
 
 def is_model_file(path: Path) -> bool:
-    return _suffix(path) in (".pomdp", ".dpomdp")
+    return _suffix(path) in (".pomdp", ".mdp", ".dpomdp")
 
 
 def load(path: FilePath, /, *, discount: float | None = None, **options: Any) -> Game:
-    """Read a game from a file in Cassandra's .pomdp or MADP's .dpomdp format.
+    """Read a game from a file in Cassandra's .pomdp or .mdp format, or MADP's .dpomdp format.
 
     Args:
         path: the file, which may be gzipped.
@@ -26,7 +26,8 @@ def load(path: FilePath, /, *, discount: float | None = None, **options: Any) ->
         **options: other options of the game, such as `rewards`.
 
     Returns:
-        The game. An agent's first observation, before any action, is the label None.
+        The game. An agent's first observation, before any action, is the label None. In a file without
+        observations, which is an MDP, the agent sees the state.
 
     Raises:
         ModelError: the file is not a model. It names the line and the cause.
@@ -43,7 +44,7 @@ def load(path: FilePath, /, *, discount: float | None = None, **options: Any) ->
 
     file = Path(path)
     if not is_model_file(file):
-        raise ValueError(f"{file} is not a .pomdp or .dpomdp file")
+        raise ValueError(f"{file} is not a .pomdp, .mdp or .dpomdp file")
     game = to_game(parse(file, has_agents=_suffix(file) == ".dpomdp"))
     options |= {} if discount is None else {"discount": discount}
     return game.replace(**options) if options else game

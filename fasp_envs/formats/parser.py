@@ -59,6 +59,7 @@ class ModelFile:
     observations: list[NamedSet]
     start: Array
     entries: dict[str, list[FileEntry]]
+    is_mdp: bool  # it declares no observations, so those above are the states
 
 
 def parse(path: Path, has_agents: bool) -> ModelFile:
@@ -98,9 +99,11 @@ class _Parser:
                 self.agents = self._names("agent", self._rest()).labels
             else:
                 self.sets[heading] = self._sets(heading)
-        for heading in ("agents",) * self.has_agents + ("states", "actions", "observations"):
+        for heading in ("agents", "states", "actions", "observations") if self.has_agents else ("states", "actions"):
             if heading not in given:
                 raise words.unexpected(f"`{heading}:`")
+        self.is_mdp = "observations" not in given
+        self.sets.setdefault("observations", self.sets["states"])
         self.sizes = {heading: math.prod(map(len, sets)) for heading, sets in self.sets.items()}
         for heading in ("actions", "observations"):
             limits.check("states", self.sizes[heading], f"{words.path} declares {{}} joint {heading}")
@@ -112,10 +115,12 @@ class _Parser:
         body = words.at
         start = self._start(start_at)
         words.at = body
-        entries: dict[str, list[FileEntry]] = {"T": [], "O": [], "R": []}
+        entries: dict[str, list[FileEntry]] = {"T": [], "O": [FileEntry((None,), "identity", 0)] * self.is_mdp, "R": []}
         while (table := words.peek()) != END:
             if table not in entries or words.peek(1) != ":":
                 raise words.unexpected("`T:`, `O:` or `R:`")
+            if table == "O" and self.is_mdp:
+                raise words.error("`O:` needs `observations:` among the headings")
             entries[table].append(self._entry(table))
         sets = self.sets
         return ModelFile(
@@ -128,6 +133,7 @@ class _Parser:
             sets["observations"],
             start,
             entries,
+            self.is_mdp,
         )
 
     def _at_keyword(self) -> bool:
@@ -183,19 +189,17 @@ class _Parser:
         words.skip(":")
         line, places = words.line, self._rest()
         found, words.at = [words.words[place] for place in places], places.start
-        is_vector = (
-            not mode
-            and all(map(NUMBER.fullmatch, found))
-            and (len(found) == len(states) or not all(map(_is_count, found)))
-        )
+        signs = [word for word in found if word in ("+", "-") and states.find(word) is None]
+        is_one_state = len(found) == 1 and states.find(found[0]) is not None
+        is_vector = not mode and not is_one_state and all(word in signs or NUMBER.fullmatch(word) for word in found)
         if found == ["uniform"] and not mode:
             return self._start(None)
-        if is_vector and (found != ["0"]):
-            start = np.array(words.numbers(len(found)))
+        if is_vector and found:
+            start = np.array(words.numbers(max(len(found) - len(signs), 1)))
             if len(start) != len(states) or start.min() < 0 or abs(start.sum() - 1) > ROW_TOLERANCE:
                 raise words.error(
                     f"`start` needs {len(states)} probabilities that sum to 1, "
-                    f"not {len(start)} that sum to {start.sum():.6g}",
+                    f"not {len(start)} that sum to {start.sum():.6g}; a list of states follows `start include:`",
                     line,
                 )
         else:
@@ -266,6 +270,7 @@ class _Parser:
         axes = {"T": ("actions", "states", "states"), "O": ("actions", "states", "observations")}.get(
             table, ("actions", "states", "states", "observations")
         )
+        axes = axes[:3] if self.is_mdp else axes
         selections: list[Selection] = []
         while True:
             selections.append(self._select(axes[len(selections)]))
@@ -287,4 +292,9 @@ class _Parser:
                     line,
                 )
             value = np.reshape(numbers, shape) if shape else numbers[0]
+        if table == "R" and self.is_mdp:  # the same for every observation
+            if isinstance(value, np.ndarray):
+                value = np.broadcast_to(value[..., None], (*shape, shape[-1]))
+            else:
+                selections.append(None)
         return FileEntry(tuple(selections), value, line)

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
@@ -18,29 +19,32 @@ class Words:
     """Words end at blanks and colons, and `#` starts a comment."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-                content = b"".join(self._limited(iter(lambda: file.read(1 << 24), b"")))
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise ModelError(f"{path} is not a whole gzip file: {error}") from error
+        self.path, self.at = path, 0
         self.words: list[str] = []
         self.lines: list[int] = []
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        try:
+            with opener(path, "rb") as file:
+                self._check_size(iter(lambda: file.read(1 << 20), b""))
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ModelError(f"{path} is not a whole gzip file: {error}") from error
         # Bytes that are not UTF-8 belong in comments, where they do no harm.
-        for line, text in enumerate(re.split(r"\r\n?|\n", content.decode("utf-8-sig", "replace")), 1):
-            found = text.partition("#")[0].replace(":", " : ").split()
-            self.words += found
-            self.lines += [line] * len(found)
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            for line, text in enumerate(file, 1):
+                found = text.partition("#")[0].replace(":", " : ").split()
+                self.words += found
+                self.lines += [line] * len(found)
         self.words += [END] * 3
         self.lines += [self.lines[-1] if self.lines else 1] * 3
-        self.at = 0
 
-    def _limited(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        size = 0
+    def _check_size(self, pieces: Iterator[bytes]) -> None:
+        """Before anything is kept, since a word takes far more memory than its text."""
+        size = words = 0
         for piece in pieces:
             size += len(piece)
+            words += len(piece.replace(b":", b" : ").split()) + piece.count(b"\n") // 4
             limits.check("file_bytes", size, f"{self.path} holds at least {{}} bytes")
-            yield piece
+            limits.check("file_words", words, f"{self.path} holds at least {{}} words")
 
     def peek(self, ahead: int = 0) -> str:
         return self.words[self.at + ahead]
@@ -69,12 +73,15 @@ class Words:
         return self.error(f"expected {wanted}, but {f'found {word[:40]!r}' if word else 'the file ends'}")
 
     def numbers(self, count: int) -> list[float]:
-        words, first = self.words[self.at : self.at + count], self.line
-        for place, word in enumerate(words):
-            if not NUMBER.fullmatch(word) or not math.isfinite(float(word)):
-                self.at += place
+        """A sign may stand apart from its number."""
+        found, first = [], self.line
+        for place in range(count):
+            sign = self.take() if self.words[self.at] in ("-", "+") else ""
+            word = sign + self.words[self.at]
+            if not NUMBER.fullmatch(word) or not math.isfinite(number := float(word)):
                 raise self.unexpected(
                     "a number" if count == 1 else f"number {place + 1} of the {count} that begin on line {first}"
                 )
-        self.at += count
-        return list(map(float, words))
+            found.append(number)
+            self.at += 1
+        return found

@@ -1,5 +1,6 @@
 """The decorators through which all compiled code goes."""
 
+import contextlib
 import sys
 import zlib
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import overload, register_jitable
+
+from fasp_envs.jit.cache import MendingCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,10 +32,10 @@ def inline(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache the machine code on disk."""
     function.__qualname__ = _versioned_name(function)
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled._cache = MendingCache(function)
+    return cast(Function, compiled)
 
 
 def compiled_as(stub: Callable[..., Any]) -> Callable[[Function], Function]:

@@ -17,6 +17,7 @@ class Dynamics(NamedTuple):
     is_over: Callable[..., bool]  # (): return whether the state is terminal
     observe: Callable[..., None]  # (rng, out): write each agent's observation index
     encode: Callable[..., None]  # (seat, out): write an agent's features, where no table lists them
+    mask_row: Callable[..., int] | None = None  # (seat, observation): return a row of the rules' own `masks`
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class CompiledRules:
     label: Callable[[Array], Label]  # a state vector as an ordinary value
     vector: Callable[[Label], Array]  # and back
     encodes: bool = False  # whether features come from `dynamics.encode`
+    masks: Array | None = None  # (agents, rows, actions), in place of a row for each observation
 
 
 @inline

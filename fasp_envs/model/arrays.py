@@ -40,8 +40,8 @@ def from_arrays(
         transitions: (S, A1, ..., An, S) probabilities, or a scipy.sparse (S * moves, S) together with `actions`.
             With `turns` it is (S, A1 + ... + An, S), with one more move for nature if nature has turns.
         measures: an array, or a mapping from names to arrays. Shape (S,) measures the state reached,
-            (S, A1, ..., An) the move, and the shape of dense `transitions` the transition. A `StochasticFunction`
-            of the state reached is random.
+            (S, A1, ..., An) the move, and the shape of `transitions` the transition. Any may be sparse.
+            A `StochasticFunction` of the state reached is random.
         initial: a state, or (S,) probabilities.
         actions: each agent's number of actions. Sparse and turn-taking transitions need it.
         observations: for each agent, (S,) indices or (S, O) probabilities. By default, each sees the state.

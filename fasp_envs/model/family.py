@@ -52,7 +52,7 @@ class RuleGame(Game):
 
     @optional
     def allowed(self, observation: Label, agent: str) -> Iterable[Label]:
-        """The actions to advise in a mask. Rules must still say what every action does."""
+        """The legal actions. No rule is called with another."""
         raise NotImplementedError
 
 

@@ -1,20 +1,26 @@
 """Games that step by their tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fasp_envs.model.game import Game
-from fasp_envs.model.options import id_of
+from fasp_envs.model.options import id_of, variant
 from fasp_envs.model.scenarios import Scenario, default_scenario
-from fasp_envs.model.spec import GameSpec
+from fasp_envs.model.spec import GameSpec, own_spec
 from fasp_envs.tabular.features import default_features
 from fasp_envs.tabular.tables import LabelledTables, Tables
+from fasp_envs.util.csr import distinct_rows
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
+from fasp_envs.util.serialise import digest
 from fasp_envs.util.types import Array, Label, lazy
+
+# For a model that a mechanism made from a game with `allowed`: how to make it again with masks that do not bind.
+UNBOUND_MODELS: WeakKeyDictionary[LabelledTables, Callable[[], LabelledTables]] = WeakKeyDictionary()
 
 
 class FiniteSpec(GameSpec):
@@ -53,9 +59,29 @@ class FiniteSpec(GameSpec):
             table.flags.writeable = False
         return tables
 
+    def state_features(self, states: Array) -> Array | None:
+        return None if self._state_features is None else self._state_features[states[:, 0]]
+
+    @cached_property
+    def _state_features(self) -> Array | None:
+        tables = self.tables()
+        if tables.sensing.is_certain:
+            kinds = [np.unique(own, axis=0, return_inverse=True)[1].ravel() for own in self._features]
+            seen = np.column_stack([own[column] for own, column in zip(kinds, tables.signals.T)])
+            if len(distinct_rows(seen[tables.sensing.indices])[0]) == tables.size:
+                return None
+        return default_features(list(tables.states), 0, 1)
+
     @lazy
     def has_masks(self) -> bool:
         return self.model.masks is not None
+
+    @lazy
+    def redraws_masked(self) -> bool:
+        return self.has_masks and self.model.redraws_masked
+
+    def _inputs(self) -> Any:
+        return type(self.game).__name__, self.action_counts, digest(*self._features)
 
     def masks(self, agent: str) -> Array:
         seat, given = self.seat(agent), self.model.masks
@@ -74,6 +100,14 @@ class TabularSpec(FiniteSpec):
     @property
     def name(self) -> str:
         return id_of(self.game) or self.model.title
+
+    @cached_property
+    def inputs_digest(self) -> str:
+        return self.model.inputs_digest or self.tables().checksum
+
+    def without_binding_masks(self) -> GameSpec:
+        remake = UNBOUND_MODELS.get(self.model)
+        return own_spec(variant(self.game, model=remake())) if remake else self
 
     @cached_property
     def identity(self) -> Mapping[str, Any]:

@@ -1,7 +1,9 @@
 """The base class of every game, as authors and users see it."""
 
+import inspect
+from abc import ABCMeta
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from fasp_envs.model.options import all_options, given_options, id_of, option_annotations, set_options, with_options
@@ -12,14 +14,38 @@ from fasp_envs.util.serialise import to_json
 from fasp_envs.util.types import Array, FilePath, Label, lazy
 
 
+class _Computed:
+    """A read-only attribute. Unlike with a property, an author may reuse its name, since the engine never reads it."""
+
+    def __init__(self, read: Callable[[Any], Any], doc: str) -> None:
+        self.read, self.__doc__ = read, doc
+
+    def __get__(self, game: Any, kind: Any = None) -> Any:
+        return self if game is None else self.read(game)
+
+
 def _from_spec(name: str, doc: str) -> Any:
-    """An attribute that shows a field of the spec. An author may reuse its name, since the engine never reads it."""
-    attribute = cached_property(lambda game: getattr(own_spec(game), name))
-    attribute.__doc__ = doc
-    return attribute
+    return _Computed(lambda game: getattr(own_spec(game), name), doc)
 
 
-class Game:
+class _GameType(ABCMeta):
+    """Records what a game was made from, once its author's constructor has run. From then on it is frozen."""
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        """What `help` shows, which would otherwise be that of `__call__`."""
+        return inspect.signature(partial(cls.__init__, None))  # type: ignore[misc]
+
+    def __call__(cls, *positional: Any, **named: Any) -> Any:
+        game = super().__call__(*positional, **named)
+        if "_fasp_given" not in vars(game):
+            Game.__init__(game)
+        check_number("discount", game.discount, 0, 1)
+        vars(game)["_fasp_arguments"] = positional, named
+        return game
+
+
+class Game(metaclass=_GameType):
     """A game with its options chosen. It never changes.
 
     Get one from `fasp.game`, `fasp.load` or `fasp.from_arrays`, or write one as a `FASP`, an `SMAFASP` or an
@@ -51,6 +77,7 @@ class Game:
     _fasp_spec_class: ClassVar[type[GameSpec]]
 
     max_cycles = 100
+    options = _Computed(all_options, "Every option's value, as a copy.")
     turn_taking = _from_spec("turn_taking", "Whether agents move one at a time, and not all at once.")
     action_labels = _from_spec("action_labels", "For each seat, its actions in the order of their indices.")
     action_counts = _from_spec("action_counts", "For each seat, its number of actions.")
@@ -79,11 +106,6 @@ class Game:
         """The id that it was made from, if any."""
         return id_of(self)
 
-    @lazy
-    def options(self) -> dict[str, Any]:
-        """Every option's value, as a copy."""
-        return all_options(self)
-
     def seat(self, agent: str) -> int:
         """An agent's index in `agents`."""
         return self.agents.index(check_choice("agent", agent, self.agents))
@@ -104,15 +126,19 @@ class Game:
         """The read-only sparse model, built on first use. Raises a TooLargeError if it does not fit."""
         return own_spec(self).tables()
 
-    @cached_property
-    def _fasp_spec(self) -> GameSpec:
-        return type(self)._fasp_spec_class(self)
-
     def __setattr__(self, name: str, value: Any) -> None:
         kind: type = type(self)
-        if name in option_annotations(kind):
+        if "_fasp_arguments" not in vars(self):
+            super().__setattr__(name, value)
+        elif name in option_annotations(kind):
             raise AttributeError(f"a game never changes; use game.replace({name}=...)")
-        super().__setattr__(name, value)
+        else:
+            raise AttributeError(
+                f"a game never changes, so {name} cannot be set; set it in a subclass, or as an option"
+            )
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"a game never changes, so {name} cannot be deleted")
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -123,7 +149,8 @@ class Game:
         return {
             name: value
             for name, value in vars(self).items()
-            if name in given or not isinstance(getattr(type(self), name, None), cached_property)
+            if name in given
+            or not (name == "_fasp_spec" or isinstance(getattr(type(self), name, None), cached_property))
         }
 
     def __repr__(self) -> str:

@@ -1,12 +1,12 @@
 """The mechanisms of the FASP paper's section 5. Each takes any finite game and returns a new one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fasp_envs.model.finite import TabularGame
+from fasp_envs.model.finite import UNBOUND_MODELS, TabularGame
 from fasp_envs.model.game import Game
 from fasp_envs.model.rule_spec import RuleSpec
 from fasp_envs.model.scenarios import general_sum
@@ -22,8 +22,26 @@ from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 Rule = Callable[[Label], Label]
+Mechanism = TypeVar("Mechanism", bound=Callable[..., Game])
 
 
+def _mechanism(build: Mechanism) -> Mechanism:
+    """Remember how a game with `allowed` was changed, so that its version 1 policy files still open."""
+
+    @wraps(build)
+    def remembering(game: Game, *positional: Any, **named: Any) -> Game:
+        def unbound() -> Any:
+            return build(own_spec(game).without_binding_masks().game, *positional, **named).model  # type: ignore[attr-defined]
+
+        made: Any = build(game, *positional, **named)
+        if own_spec(game).redraws_masked:
+            UNBOUND_MODELS[made.model] = unbound
+        return cast(Game, made)
+
+    return cast(Mechanism, remembering)
+
+
+@_mechanism
 def with_events(game: Game, event: Rule) -> Game:
     """A game in which something happens after agents observe, and before their actions take effect.
 
@@ -67,6 +85,7 @@ def with_events(game: Game, event: Rule) -> Game:
     )
 
 
+@_mechanism
 def with_nature(game: Game, event: Rule, rate: float | Callable[[Label], float]) -> Game:
     """A game in which a null agent takes some of the steps.
 
@@ -121,6 +140,7 @@ def with_nature(game: Game, event: Rule, rate: float | Callable[[Label], float])
     return _derive(spec, "nature", tables.with_entries(entries, turns=turns))
 
 
+@_mechanism
 def with_broken_actuator(game: Game, agent: str, actuator: Rule) -> Game:
     """A game in which one agent's action is not always the one that it meant.
 
@@ -162,6 +182,7 @@ def with_broken_actuator(game: Game, agent: str, actuator: Rule) -> Game:
     return _derive(spec, "a broken actuator", tables.with_entries(changed))
 
 
+@_mechanism
 def with_stale_observations(game: Game, agents: Sequence[str] | None = None) -> Game:
     """A game in which agents observe the state of one step ago.
 
@@ -207,6 +228,7 @@ def with_stale_observations(game: Game, agents: Sequence[str] | None = None) -> 
     return _derive(spec, "stale observations", stale)
 
 
+@_mechanism
 def flatten(game: Game) -> Game:
     """A turn-taking game as a simultaneous one, in which a step is a round (Appendix A of the FASP paper).
 
@@ -307,6 +329,8 @@ def _derive(spec: GameSpec, mechanism: str, tables: Tables) -> Game:
         tables.reachable(),
         each(spec.features),
         each(spec.masks) if spec.has_masks else None,
+        spec.redraws_masked,
+        spec.inputs_digest,
     )
     weights = {agent: dict(zip(spec.measure_names, row)) for agent, row in zip(spec.agents, spec.reward_weights)}
     return TabularGame(model=model, rewards=general_sum(weights), discount=spec.discount, cycles=spec.max_cycles)

@@ -3,12 +3,15 @@
 What the engine keeps on a game begins with `_fasp_`, so that every ordinary name is the author's.
 """
 
+import copy
 import inspect
+import sys
 import typing
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 from fasp_envs.util.checks import check_annotation, check_choice
+from fasp_envs.util.errors import ModelError
 from fasp_envs.util.serialise import to_json
 
 Configured = TypeVar("Configured")
@@ -19,12 +22,22 @@ def option_annotations(kind: type) -> dict[str, Any]:
     """Each option of a class, with its annotation."""
     found: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
-        found |= inspect.get_annotations(base, eval_str=True)
+        found |= {name: _evaluated(own, base) for name, own in inspect.get_annotations(base).items()}
     return {
         name: annotation
         for name, annotation in found.items()
         if not name.startswith("_") and ClassVar not in (annotation, typing.get_origin(annotation))
     }
+
+
+def _evaluated(annotation: Any, kind: type) -> Any:
+    """An annotation that only a type checker can read puts no bounds on its option."""
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        return eval(annotation, dict(getattr(sys.modules.get(kind.__module__), "__dict__", {})), dict(vars(kind)))
+    except (NameError, AttributeError, TypeError):
+        return ClassVar if "ClassVar" in annotation.partition("[")[0] else Any
 
 
 def set_options(game: object, options: dict[str, Any]) -> None:
@@ -62,7 +75,21 @@ def set_id(game: object, id: str | None) -> None:
 
 
 def with_options(game: Configured, /, **options: Any) -> Configured:
-    """A new game of the same class and id, with some options changed."""
-    changed = type(game)(**given_options(game) | options)
+    """A new game of the same class and id, from the same arguments but for these."""
+    kind, (positional, named) = type(game), vars(game)["_fasp_arguments"]
+    parameters = list(inspect.signature(kind.__init__).parameters)[1:] if positional else []
+    moved = {name: options[name] for name in parameters[: len(positional)] if name in options}
+    positional = [moved.get(name, own) for name, own in zip([*parameters, *[""] * len(positional)], positional)]
+    changed = kind(*positional, **{name: own for name, own in (named | options).items() if name not in moved})
+    for name in options.keys() & option_annotations(kind).keys():  # type: ignore[arg-type]
+        if vars(changed).get(name) is vars(game).get(name) and getattr(changed, name) is not options[name]:
+            raise ModelError(f"{kind.__name__}.__init__ ignores {name}; pass **options on to super().__init__")
     set_id(changed, id_of(game))
+    return changed
+
+
+def variant(game: Configured, /, **attributes: Any) -> Configured:
+    """A copy with other attributes, for the engine's own use. The author's constructor plays no part."""
+    changed = copy.copy(game)
+    vars(changed).update(attributes)
     return changed

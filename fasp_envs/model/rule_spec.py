@@ -4,14 +4,16 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from fasp_envs.model.authorship import check_names, fingerprint, is_ours, reach
 from fasp_envs.model.finite import FiniteSpec
-from fasp_envs.model.options import id_of, with_options
+from fasp_envs.model.options import id_of, variant
 from fasp_envs.model.spec import GameSpec, own_spec
 from fasp_envs.tabular.agents import NATURE, check_agents
 from fasp_envs.tabular.from_rules import compile_rules
 from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.tabular.tables import LabelledTables
 from fasp_envs.util.errors import ModelError
+from fasp_envs.util.generators import generators_among
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Label, lazy
 
@@ -32,6 +34,8 @@ class RuleSpec(FiniteSpec):
 
     def __init__(self, game: Any) -> None:
         name = id_of(game) or type(game).__name__
+        if not is_ours(type(game)):
+            check_names(game, self.turn_taking)
         for needed in ("agents", "actions", "initial", "transition"):
             if not hasattr(game, needed):
                 raise ModelError(f"{name} must define `{needed}`")
@@ -42,7 +46,8 @@ class RuleSpec(FiniteSpec):
         for given in each.values():
             if isinstance(given, str) or not isinstance(given, Sequence) or not 0 < len(given) == len(set(given)):
                 raise ModelError(f"{name}.actions must be a tuple of different actions, not {given!r}")
-        super().__init__(game, action_labels=tuple(tuple(each[agent]) for agent in agents))
+        known = None if is_ours(type(game)) else fingerprint(game)
+        super().__init__(game, action_labels=tuple(tuple(each[agent]) for agent in agents), _fingerprint=known)
 
     def move_arguments(self) -> list[tuple[Label, ...]]:
         raise NotImplementedError
@@ -64,14 +69,29 @@ class RuleSpec(FiniteSpec):
             game.measures,
             game.turn if self.turn_taking else None,
             **{name: None if hasattr(rule, "is_unwritten") else rule for name, rule in found.items()},
+            masks_bind=vars(game).get("_fasp_masks_bind", True),
         )
-        return compile_rules(rules, vars(game).get("_fasp_roots", ()))
+        is_audited = not is_ours(type(game))
+        model = compile_rules(
+            rules, vars(game).get("_fasp_roots", ()), generators_among(reach(game)[1]) if is_audited else None
+        )
+        vars(self)["_fingerprint"] = fingerprint(game) if is_audited else None  # now, since rules may fill caches
+        return model
+
+    def is_stale(self) -> bool:
+        known = vars(self)["_fingerprint"]
+        return known is not None and known != fingerprint(self.game)
+
+    def without_binding_masks(self) -> GameSpec:
+        return self.derived(_unbound) if self.has_masks else self
 
     def covering(self, states: Sequence[Label]) -> GameSpec:
         """This game with tables that also hold states which its own play never reaches."""
-        wider = with_options(self.game)
-        vars(wider)["_fasp_roots"] = (*vars(self.game).get("_fasp_roots", ()), *states)
-        return own_spec(wider)
+        return own_spec(variant(self.game, _fasp_roots=(*vars(self.game).get("_fasp_roots", ()), *states)))
+
+
+def _unbound(spec: GameSpec) -> GameSpec:
+    return own_spec(variant(spec.game, _fasp_masks_bind=False))
 
 
 class SingleAgentSpec(RuleSpec):

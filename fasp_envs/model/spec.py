@@ -1,5 +1,6 @@
 """What the engine reads of a game. It never reads the author's object for anything but its rules and settings."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
@@ -7,13 +8,13 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from fasp_envs.jit.rules import CompiledRules
-from fasp_envs.model.options import all_options, id_of, with_options
+from fasp_envs.model.options import all_options, id_of, variant
 from fasp_envs.model.sides import are_opposed, group_sides
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.tabular.tables import Tables
 from fasp_envs.util.checks import check_choice
 from fasp_envs.util.errors import TooLargeError
-from fasp_envs.util.serialise import to_json
+from fasp_envs.util.serialise import digest, to_json
 from fasp_envs.util.types import Array, Label
 
 Derived = TypeVar("Derived")
@@ -44,6 +45,8 @@ class GameSpec:
     reward_weights: Array  # (agents, measures)
     compiled_rules: CompiledRules | None = None
     has_masks = False
+    redraws_masked = False  # whether a uniformly drawn legal action stands in for a masked one, or the rules see to it
+    shaping_options: Collection[str] = ()  # for compiled rules: those that change what features mean
     has_finite_observations = True  # whether they have labels and indices
 
     def __init__(self, game: Any, **fields: Any) -> None:
@@ -73,11 +76,17 @@ class GameSpec:
         """The same tables under another discount. None keeps this one."""
         if discount is None:
             return self
-        changed = own_spec(with_options(self.game, discount=discount))
-        vars(changed).update(
-            _tables=self.tables(), **{name: vars(self)[name] for name in vars(self).keys() & {"model"}}
-        )
+        changed, tables = own_spec(variant(self.game, discount=discount)), self.tables()
+        vars(changed).update(_tables=tables, **{name: vars(self)[name] for name in vars(self).keys() & {"model"}})
         return changed
+
+    def is_stale(self) -> bool:
+        """Whether the author has edited the rules since they were compiled."""
+        return False
+
+    def without_binding_masks(self) -> "GameSpec":
+        """The game that version 1 policy files were saved for, in which masks were only advice."""
+        return self
 
     def derived(self, build: Callable[[Any], Derived]) -> Derived:
         """`build(spec)`, worked out once for this game."""
@@ -152,6 +161,16 @@ class GameSpec:
         joint = self.tables().signals
         return len(set(self.observation_counts)) == 1 and bool((joint == joint[:, :1]).all())
 
+    @cached_property
+    def inputs_digest(self) -> str:
+        """Tells apart games that show a network different things, or give its actions other meanings."""
+        return digest(np.frombuffer(json.dumps(to_json(self._inputs())).encode(), np.uint8))
+
+    def _inputs(self) -> Any:
+        return type(self.game).__name__, {
+            name: own for name, own in all_options(self.game).items() if name in self.shaping_options
+        }
+
     def indices_of(self, agent: str, features: Array) -> Array:
         """(n,) observation indices, from (n, width) features of an agent, which may be padded."""
         known = vars(self)["_feature_indices"]
@@ -168,6 +187,10 @@ class GameSpec:
     def translate(self, features: Array, agent: str, other: str) -> Array:
         """An agent's (n, width) features as another has them, in a game where all share one observation."""
         return np.asarray(self.features(other)[self.indices_of(agent, features)])
+
+    def state_features(self, states: Array) -> Array | None:
+        """(n, width) from -1 to 1, for the simulator's state vectors; or None if agents' features give the state."""
+        return None
 
     # The exact model
 
@@ -229,4 +252,7 @@ class CompiledSpec(GameSpec):
 
 def own_spec(game: Any) -> GameSpec:
     """The spec of a `Game` object."""
-    return cast(GameSpec, game._fasp_spec)
+    spec = vars(game).get("_fasp_spec")
+    if spec is None or spec.is_stale():
+        spec = vars(game)["_fasp_spec"] = game._fasp_spec_class(game)
+    return cast(GameSpec, spec)

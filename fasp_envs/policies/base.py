@@ -14,6 +14,8 @@ from fasp_envs.solvers.automata import Automaton
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
+LARGEST_TABULATION = 100_000  # observations
+
 Draw: TypeAlias = Callable[[Array], Array]  # a uniform number from the stream of each listed environment
 Keep: TypeAlias = Callable[[Array], str]  # stores an array in a policy file, and returns its name there
 
@@ -39,6 +41,7 @@ class Policy:
     observed_seats = ()  # those whose features it reads
     sees_state = False  # whether it reads the game's state vectors
     has_probabilities = True  # if not, it overrides `act`, and can only be sampled
+    is_uniform = False  # over the legal actions, which the kernel can play without a table
     hidden = None  # memory for a whole batch that only some other library's model understands
 
     def initial_state(self, envs: Array, draw: Draw) -> Array:
@@ -71,6 +74,11 @@ class Policy:
         return len(self.seats) > 1 or len(self.observed_seats) > 1
 
     @property
+    def woken_by(self) -> tuple[int, ...]:
+        """The seats on whose turns it is shown its observation."""
+        return self.seats
+
+    @property
     def state_kind(self) -> Any:
         """Equal for two policies if each can go on from the other's state."""
         return self.seats, self.state_size
@@ -86,6 +94,11 @@ class Policy:
     def tabulated(self) -> "Policy":
         """The same policy, with any function that can be read once into a table replaced by that."""
         return self
+
+    def tabulated_if_small(self) -> "Policy":
+        """The kernel can sample a table by itself."""
+        is_small = self.spec.has_finite_observations and max(self.spec.observation_counts) <= LARGEST_TABULATION
+        return self.tabulated() if is_small else self
 
     def as_table(self) -> Array | None:
         """(its first seat's observations, joint actions), or one row for all of them; None if it is no table."""

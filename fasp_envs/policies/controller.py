@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,20 @@ from fasp_envs.policies.forms import PolicyForm, Seater
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.policies.records import Record
+from fasp_envs.policies.repeatability import watched
 from fasp_envs.solvers.automata import Automaton
 from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 NODE_LIMIT = 10_000
+RECOMPILED_CELLS = 100_000  # up to here, a controller is read twice to see that it repeats itself
+
+
+def _check_memories(count: int) -> None:
+    if count > NODE_LIMIT:
+        raise PolicyError(f"the controller has over {NODE_LIMIT:,} memories; `update` must keep them finite")
 
 
 @dataclass(eq=False)
@@ -93,9 +103,30 @@ class Controller(PolicyForm):
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
         spec = seater.spec
-        return [
-            ControllerPolicy(spec, (seat,), self._compile(spec.labels(spec.agents[seat]), spec.action_labels[seat]))
-        ]
+        labels, actions = spec.labels(spec.agents[seat]), spec.action_labels[seat]
+        automaton = watched(partial(self._compile_twice, labels, actions), [self.act, self.update], "the controller")
+        return [ControllerPolicy(spec, (seat,), automaton)]
+
+    def _compile_twice(self, labels: Sequence[Label], actions: Sequence[Label]) -> Automaton:
+        self._probe(labels, actions)
+        automaton = self._compile(labels, actions)
+        again = self._compile(labels, actions) if automaton.choices.size <= RECOMPILED_CELLS else automaton
+        if not all(map(np.array_equal, automaton, again)):
+            raise PolicyError("the controller does not repeat itself; return a distribution, and draw nothing yourself")
+        return automaton
+
+    def _probe(self, labels: Sequence[Label], actions: Sequence[Label]) -> None:
+        """Follow one path, which shows an endless memory long before every observation is tried with each."""
+        memory, generator = next(iter(outcomes(self.initial)))[0], random.Random(0)
+        seen, repeats = {memory}, 0
+        while repeats < 100:
+            shown = [generator.choice(labels)]
+            row = checked_rows([self.act(memory, shown[0])], (1, len(actions)), "`act`", shown.__getitem__)
+            (action,) = generator.choices(actions, row[0])
+            memory = generator.choice([*outcomes(self.update(memory, shown[0], action))])[0]
+            repeats += memory in seen
+            seen.add(memory)
+            _check_memories(len(seen))
 
     def _compile(self, labels: Sequence[Label], actions: Sequence[Label]) -> Automaton:
         """Find the memories that can occur, whatever is observed."""
@@ -103,10 +134,10 @@ class Controller(PolicyForm):
         memories = list(opening)
         nodes = {memory: node for node, memory in enumerate(memories)}
         slots: list[dict[int, int]] = []  # for each node, the place of each of its successors
-        cells = []
+        cells: list[tuple[int, int, int, int, float]] = []
         for node, memory in enumerate(memories):  # the list grows as memories are found
-            if node == NODE_LIMIT:
-                raise PolicyError(f"the controller has over {NODE_LIMIT:,} memories; `update` must keep them finite")
+            _check_memories(len(memories))
+            limits.check("entries", 10 * len(cells), "the controller's arrays need over {} entries")
             rows = [self.act(memory, label) for label in labels]
             table = checked_rows(rows, (len(labels), len(actions)), f"`act` with memory {memory!r}", labels.__getitem__)
             slots.append({})

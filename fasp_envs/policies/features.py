@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,54 +16,102 @@ from fasp_envs.policies.forms import PolicyForm, Predicts, Seater
 from fasp_envs.policies.function import FunctionPolicy
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.policies.sb3 import seat_model, seating_of
+from fasp_envs.util.checks import check_annotation
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A user's function of features. A torch module gets tensors."""
+
+    function: Any
+    masks_name: str | None  # if it takes them by keyword
+
+    def __call__(self, features: Array, *masks: Array) -> Any:
+        given = [features, *masks]
+        if hasattr(self.function, "forward") and hasattr(self.function, "modules"):
+            given = [sys.modules["torch"].tensor(own) for own in given]
+        return self.function(given[0], **{self.masks_name: given[1]}) if self.masks_name else self.function(*given)
+
+
+def _masks_parameter(function: Any) -> inspect.Parameter | None:
+    """The one that is named for masks, or else a second one without a default."""
+    try:
+        _, *rest = inspect.signature(getattr(function, "forward", function)).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    rest = [own for own in rest if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
+    named = [own for own in rest if own.name.removeprefix("action_") in ("mask", "masks")]
+    return next(iter([*named, *(own for own in rest[:1] if own.default is own.empty)]), None)
 
 
 @dataclass(frozen=True)
 class FeaturePolicy(PolicyForm):
     source: Any
     normalizer: Any = None
+    masked: bool | None = None
+    transfer: bool = False
 
     def is_shareable(self, seater: Seater) -> bool:
         return True
 
     def made_for(self, spec: GameSpec) -> Sequence[int] | None:
-        if (seating := seating_of(self.source)) is None:
+        if (seating := seating_of(self.source, spec)) is None:
             return None
-        if not set(seating.agents) <= set(spec.agents):
-            raise PolicyError(f"this model was made for {', '.join(seating.agents)}, not for {spec.name}")
-        return [spec.seat(agent) for agent in seating.agents]
+        if set(seating.agents) <= set(spec.agents):
+            return [spec.seat(agent) for agent in seating.agents]
+        if self.transfer and not seating.joint:
+            return None
+        raise PolicyError(f"this model was made for {', '.join(seating.agents)}, not for {spec.name}")
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
-        spec, seating = seater.spec, seating_of(self.source)
+        spec, seating = seater.spec, seating_of(self.source, seater.spec)
         if hasattr(self.source, "predict"):
             seats = tuple(map(spec.seat, seating.agents)) if seating and seating.joint else (seat,)
-            return seat_model(self.source, self.normalizer, spec, seats)
-        if self.normalizer not in (None, False):
-            raise PolicyError("normalizer= is for SB3 models; normalise a function's input inside it")
-        return [FunctionPolicy(spec, (seat,), self.source, ObservationSpec(spec, (seat,)))]
+            return seat_model(self.source, self.normalizer, self.transfer, spec, seats)
+        masks = _masks_parameter(self.source)
+        call = _Call(self.source, masks.name if masks and masks.kind != masks.POSITIONAL_ONLY else None)
+        masked = bool(self.masked) if masks else self.masked
+        return [FunctionPolicy(spec, (seat,), call, ObservationSpec(spec, (seat,)), masks is not None, None, masked)]
 
 
-def policy(source: Callable[[Array], ArrayLike] | Predicts, *, normalizer: object = None) -> FeaturePolicy:
-    """A policy from a function of features, such as a network, or from an SB3 model and its normaliser.
+def policy(
+    source: Callable[..., ArrayLike] | Predicts,
+    *,
+    normalizer: object = None,
+    masked: bool | None = None,
+    transfer: bool = False,
+) -> FeaturePolicy:
+    """A policy from a function of features, such as a network, or from an SB3 model.
 
     Args:
         source: a function from (n, width) float32 features to (n, actions) probabilities, as an array or a torch
-            tensor; or an SB3 model.
-        normalizer: the `VecNormalize` that an SB3 model trained under, or False to say that it had none.
+            tensor. If it has a second parameter, that gets the (n, actions) boolean masks. Or an SB3 model.
+        normalizer: what lay between an SB3 model and the game: its `VecNormalize`, a function from (n, width)
+            features to the model's observations, or False to say that nothing did.
+        masked: for a function that puts weight on masked actions. True drops that weight and renormalises, as a
+            masking trainer does. False leaves it to the environment, which carries out a legal action instead.
+        transfer: let an SB3 model play in another game, size or seat than it was trained for.
 
     Returns:
         A policy. A function may stand for every agent, since the features say which seat is asking.
 
     Raises:
-        PolicyError: `source` is neither a function nor a model.
+        PolicyError: `source` is neither a function nor a model, or an argument does not apply to it.
 
     Example:
         >>> always_bet = fasp.policy(lambda features: np.tile([0, 1], (len(features), 1)))
         >>> print(fasp.exploitability("KuhnPoker", always_bet))
         0.333333 (exact) from an equilibrium
     """
-    if not callable(source) and not hasattr(source, "predict"):
+    check_annotation("masked", masked, bool | None)
+    check_annotation("transfer", transfer, bool)
+    if hasattr(source, "predict"):
+        if masked is not None:
+            raise PolicyError("masked= is for functions; a model is masked if its `predict` takes action_masks")
+    elif not callable(source):
         raise PolicyError(f"fasp.policy takes a function or an SB3 model, not {type(source).__name__}")
-    return FeaturePolicy(source, normalizer)
+    elif normalizer not in (None, False):
+        raise PolicyError("normalizer= is for SB3 models; normalise a function's input inside it")
+    return FeaturePolicy(source, normalizer, masked, transfer)

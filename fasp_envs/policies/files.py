@@ -14,19 +14,21 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.controller import ControllerPolicy
 from fasp_envs.policies.forms import PolicyForm, Seater
+from fasp_envs.policies.legacy import migrated
 from fasp_envs.policies.mixture import MixturePolicy
 from fasp_envs.policies.network import NetworkPolicy
 from fasp_envs.policies.records import Record
-from fasp_envs.policies.table import TablePolicy
+from fasp_envs.policies.table import RandomPolicy, TablePolicy
 from fasp_envs.util.archives import DAMAGE_ERRORS, read_archive, write_archive
 from fasp_envs.util.checks import check_choice
-from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.errors import ModelError, PolicyError
 from fasp_envs.util.serialise import digest, to_json
 from fasp_envs.util.types import Array, FilePath
 
 FORMAT = "fasp-policy"
 READERS: dict[str, Callable[[Record, GameSpec, tuple[int, ...]], Policy]] = {
     "table": TablePolicy.from_record,
+    "random": RandomPolicy.from_record,
     "controller": ControllerPolicy.from_record,
     "mixture": MixturePolicy.from_record,
     "network": NetworkPolicy.from_record,
@@ -72,6 +74,16 @@ class SavedPolicy(PolicyForm):
         return [policy for policy in self._policies(seater.spec) if seat in policy.seats]
 
     def _policies(self, spec: GameSpec) -> list[Policy]:
+        if self.header["version"] == 1 and spec.redraws_masked:
+            try:
+                unbound = spec.without_binding_masks()
+                unbound.tables()
+            except ModelError as error:
+                raise PolicyError(f"{self.path} was saved for rules that also took masked actions: {error}") from error
+            return [migrated(policy, spec) for policy in self._read_for(unbound)]
+        return self._read_for(spec)
+
+    def _read_for(self, spec: GameSpec) -> list[Policy]:
         self._check_game(spec)
         try:
             policies = [
@@ -82,7 +94,7 @@ class SavedPolicy(PolicyForm):
             if not played or len(set(played)) < len(played):
                 raise ValueError("it must name each of its agents once")
         except DAMAGE_ERRORS as error:
-            raise PolicyError(f"{self.path} is damaged: {error}") from error
+            raise PolicyError(f"{self.path} is damaged, or does not fit: {error}") from error
         return policies
 
     def _check_game(self, spec: GameSpec) -> None:

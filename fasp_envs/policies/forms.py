@@ -30,6 +30,8 @@ class Seater(Protocol):
 class PolicyForm:
     """A description of a policy, such as `fasp.mixture` returns, which becomes a `Policy` in a seat of a game."""
 
+    transfer = False  # whether it may be given seats that it was not made for
+
     def is_shareable(self, seater: Seater) -> bool:
         """Whether it may stand for several agents. What is written for one agent's observations may not."""
         return False

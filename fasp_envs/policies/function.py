@@ -10,7 +10,9 @@ import numpy as np
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.probabilities import checked_rows
+from fasp_envs.policies.repeatability import repeating, watched
 from fasp_envs.policies.table import TablePolicy
+from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
 TABULATION_BATCH = 1 << 16
@@ -22,17 +24,43 @@ class FunctionPolicy(Policy):
     obs_spec: ObservationSpec
     takes_masks: bool = False
     head: int | None = None  # which seat's columns to keep, where a controller has a head for each
+    masked: bool | None = False  # whether weight on masked actions is dropped; None if the user has not said
+
+    _is_checked = False
 
     def __post_init__(self) -> None:
         self.observed_seats = self.obs_spec.seats
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
-        masks = (self.obs_spec.masks(batch),) if self.takes_masks else ()
+        if self._is_checked:
+            return self._rows(batch)
+
+        def twice() -> Array:
+            return repeating(self._rows(batch), lambda chosen: self._rows(batch.rows(chosen)), "this policy")
+
+        rows = watched(twice, [getattr(self.compute, "function", self.compute)], "this policy")
+        self._is_checked = True
+        return rows
+
+    def _rows(self, batch: ObservationBatch) -> Array:
+        masks = (self.obs_spec.masks(batch).astype(bool),) if self.takes_masks else ()
         rows = self.compute(self.obs_spec.observe(batch), *masks)
         if self.head is not None:
             first = sum(self.obs_spec.action_counts[: self.head])
             rows = rows[:, first : first + self.action_counts[0]]
-        return checked_rows(rows, (len(batch.indices), math.prod(self.action_counts)), "the policy's output")
+        rows = checked_rows(rows, (len(batch.indices), math.prod(self.action_counts)), "the policy's output")
+        return rows if self.masked is False or not self.spec.has_masks else self._masked(rows, batch)
+
+    def _masked(self, rows: Array, batch: ObservationBatch) -> Array:
+        masks = self.obs_spec.masks(batch)
+        legal = rows * masks
+        if self.masked is None and (legal != rows).any():
+            raise PolicyError(
+                "this function puts weight on masked actions; let it take (features, masks), or say "
+                "fasp.policy(function, masked=True) if its weights are renormalised in play, or masked=False if not"
+            )
+        legal = np.where(legal.any(1, keepdims=True), legal, masks)
+        return np.asarray(legal / legal.sum(1, keepdims=True))
 
     def tabulated(self) -> Policy:
         spec = self.spec

@@ -103,8 +103,8 @@ class Mixture(PolicyForm):
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
         members = [policy for member in self.policies for policy in seater.seat(member, seat)]
-        if any(member.seats != (seat,) for member in members):
-            raise PolicyError("a mixture's members must each play one agent")
+        if any(member.woken_by != (seat,) for member in members):
+            raise PolicyError("a mixture's members must each play one agent, and watch no other's turns")
         return [MixturePolicy(seater.spec, (seat,), tuple(members), self.weights)]
 
 

@@ -13,9 +13,9 @@ from fasp_envs.policies.function import FunctionPolicy
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.policies.records import Record
 from fasp_envs.util.checks import check_choice, check_integer
+from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
-LARGEST_TABLE = 100_000  # past this many observations, a network is smaller than its table
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"Tanh": np.tanh, "ReLU": lambda x: np.maximum(x, 0)}
 
 
@@ -53,13 +53,14 @@ class NetworkPolicy(FunctionPolicy):
 
     def to_record(self, keep: Keep) -> dict[str, Any]:
         spec = self.spec
-        is_small = spec.has_finite_observations and max(spec.observation_counts) <= LARGEST_TABLE
-        if (is_small or self.obs_spec.mode != "features") and (table := self.tabulated()) is not self:
+        table = self.tabulated_if_small() if self.obs_spec.mode == "features" else self.tabulated()
+        if table is not self:
             return table.to_record(keep)
         network = self.as_network()
         return {
             "kind": "network",
             "sees": spec.names(self.obs_spec.seats),
+            "inputs": spec.inputs_digest,
             "head": self.head,
             "masked": self.takes_masks,
             "layers": [[keep(weights), keep(biases)] for weights, biases in network.layers],
@@ -71,6 +72,8 @@ class NetworkPolicy(FunctionPolicy):
     @classmethod
     def from_record(cls, record: Record, spec: GameSpec, seats: tuple[int, ...]) -> Policy:
         saved = record.fields
+        if saved.get("inputs", spec.inputs_digest) != spec.inputs_digest:
+            raise PolicyError(f"its network was saved for other features than {spec.name} has now")
         layers = tuple((record.arrays[weights], record.arrays[biases]) for weights, biases in saved["layers"])
         observed, head = tuple(map(spec.seat, saved["sees"])), saved["head"]
         obs_spec = ObservationSpec(spec, observed, pad_to=len(layers[0][0]))

@@ -42,6 +42,10 @@ class ObservationBatch(NamedTuple):
         states = states[rows] if len(states) else states
         return ObservationBatch(indices.take(rows, axis=0), features, seats, states, envs, whole or self)
 
+    def rows(self, rows: Array) -> "ObservationBatch":
+        """The observations of any rows, for a reactive policy."""
+        return ObservationBatch(self.indices[rows], None if self.features is None else self.features[rows], self.seats)
+
 
 def stack_padded(tables: Sequence[Array]) -> Array:
     """Each seat's (rows, columns) table in one array, padded with zeros."""
@@ -56,7 +60,8 @@ def split_joint(joint: Array, action_counts: tuple[int, ...]) -> Array:
     return joint[:, None] if len(action_counts) == 1 else np.column_stack(np.unravel_index(joint, action_counts))
 
 
-def _mask_table(spec: GameSpec) -> Array:
+def mask_table(spec: GameSpec) -> Array:
+    """(agents, most observations, most actions)."""
     return stack_padded([spec.masks(agent) for agent in spec.agents])
 
 
@@ -65,7 +70,7 @@ def seat_masks(spec: GameSpec, batch: ObservationBatch, seats: tuple[int, ...]) 
     if batch.features is not None and spec.compiled_rules and spec.compiled_rules.encodes:
         features = batch.features if seats == batch.seats else batch.features[:, [*map(batch.seats.index, seats)]]
         return spec.masks_from_features(seats, features)
-    table, chosen = spec.derived(_mask_table), np.array(seats)
+    table, chosen = spec.derived(mask_table), np.array(seats)
     rows = batch.indices.take(chosen, axis=1) + chosen * table.shape[1]
     return np.asarray(table.reshape(-1, table.shape[2]).take(rows, axis=0))
 

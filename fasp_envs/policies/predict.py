@@ -1,7 +1,9 @@
 """Policies that have only SB3's `predict`: recurrent models, BAP, and users' own."""
 
+import contextlib
 import copy
 import inspect
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +13,8 @@ import numpy as np
 from fasp_envs.policies.actions import checked_actions
 from fasp_envs.policies.base import Draw, Policy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.policies.repeatability import generators_of
+from fasp_envs.policies.sb3_network import normalised, undisturbed
 from fasp_envs.solvers.automata import Automaton
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
@@ -26,7 +30,8 @@ class PredictPolicy(Policy):
 
     model: Any
     obs_spec: ObservationSpec
-    normalizer: Any = None
+    normalizer: Any
+    turns: tuple[int, ...]  # the seats on whose turns it was fed in training
     _last_asked: tuple[Any, Array] | None = None  # what it was shown, and the environments in which it acted
 
     state_size = 1
@@ -44,14 +49,14 @@ class PredictPolicy(Policy):
 
     def act(self, state: Array, batch: ObservationBatch, draw: Draw) -> tuple[Array, Array]:
         obs_spec, whole = self.obs_spec, batch.whole or batch
-        shown = obs_spec.observe(whole)
-        shown = shown if self.normalizer is None else self.normalizer.normalize_obs(shown)
+        shown = normalised(self.normalizer, obs_spec.observe(whole))
         masks = {"action_masks": obs_spec.masks(whole).astype(bool)} if self._takes_masks else {}
         asked, starting = np.zeros((2, len(whole.indices)), bool)
         asked[batch.envs], starting[batch.envs] = True, state[:, 0]
-        chosen, hidden = self.model.predict(
-            shown, state=self.hidden, episode_start=starting, deterministic=False, **masks
-        )
+        with self._contained(draw, batch.envs):
+            chosen, hidden = self.model.predict(
+                shown, state=self.hidden, episode_start=starting, deterministic=False, **masks
+            )
         self.hidden = hidden if self.hidden is None or asked.all() else _merge(asked, hidden, self.hidden)
         self._last_asked = shown, batch.envs
         try:
@@ -59,6 +64,20 @@ class PredictPolicy(Policy):
         except ValueError as error:
             raise PolicyError(f"{type(self.model).__name__}.predict: {error}") from error
         return actions[batch.envs], np.zeros_like(state)
+
+    @contextlib.contextmanager
+    def _contained(self, draw: Draw, envs: Array) -> Iterator[None]:
+        """The game's seed fixes the model's draws, and the model and every generator stay as they were."""
+        if hasattr(self.model, "seating"):  # one of our own, which has its own seed
+            yield
+            return
+        seed = int(draw(envs[:1]).item() * 2**31)
+        with generators_of(self.model).seeded(seed), undisturbed(getattr(self.model, "policy", self.model)):
+            yield
+
+    @property
+    def woken_by(self) -> tuple[int, ...]:
+        return self.turns
 
     def observe_actions(self, actions: Array) -> None:
         if self._last_asked and hasattr(self.model, "observe"):

@@ -1,42 +1,78 @@
 """Seating a trained model: whom it was made for, what it is shown, and its normaliser.
 
-This is the only file here that reads SB3's private attributes.
+This is the only file here that reads SB3's private attributes. Each guard refuses what it cannot be sure of.
 """
 
-import contextlib
 from typing import Any
+
+import numpy as np
 
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import Seating
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.policies.predict import PredictPolicy, takes_masks
-from fasp_envs.policies.sb3_network import SB3Network, SB3Policy
+from fasp_envs.policies.sb3_network import SB3Network, SB3Policy, is_readable
+from fasp_envs.policies.stamps import Stamp, stamp_on
+from fasp_envs.policies.wrappers import is_normalizer, layers, meddler
 from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.types import Array
+
+CHECKED_ROWS, MOST_COMPARED = 16, 1_000_000  # of its last observations, against at most so many of the game's
+CURE = (
+    "pass fasp.policy(model, normalizer=...) with the VecNormalize or a function that turns the game's "
+    "observations into the model's, or normalizer=False if it takes them as they are"
+)
 
 
-def seating_of(model: Any) -> Seating | None:
-    """Our environments write it on the observation space, which SB3 keeps in a model and its archive."""
-    found = getattr(model, "seating", None) or getattr(getattr(model, "observation_space", None), "seating", None)
-    return None if found is None else Seating(tuple(found[0]), found[1])
+def stamp_of(model: Any) -> Stamp:
+    """From the environment that the model last stepped in, or else from the one that it was made for."""
+    if own := getattr(model, "seating", None):
+        return Stamp(Seating(*own), None, None, None)
+    has_stepped = getattr(model, "_last_obs", None) is not None and getattr(model, "env", None) is not None
+    owners = [*(layers(model.env) if has_stepped else ()), model]
+    stamps = (stamp_on(getattr(owner, "observation_space", None)) for owner in owners)
+    return next((own for own in stamps if any(own)), Stamp(None, None, None, None))
 
 
-def seat_model(model: Any, normalizer: Any, spec: GameSpec, seats: tuple[int, ...]) -> list[Policy]:
+def seating_of(model: Any, spec: GameSpec) -> Seating | None:
+    """PettingZoo's spaces name no seat, and then a model is for the agents whose observations it last saw."""
+    stamp, last = stamp_of(model), _last_features(model)
+    if last is None or (stamp.seating and stamp.seating.joint) or not any(stamp) or not _is_listed(spec):
+        return stamp.seating
+    seen = [agent for agent in spec.agents if _are_observations(spec, agent, last).any()]
+    if stamp.seating is None:
+        return Seating(tuple(seen)) if len(seen) == 1 and len(last) > 1 else None
+    own = [agent for agent in stamp.seating.agents if agent in spec.agents]
+    is_shared = set(own) < set(seen) and not np.any([_are_observations(spec, agent, last) for agent in own], 0).all()
+    return Seating(tuple(seen)) if own and is_shared else stamp.seating
+
+
+def seat_model(model: Any, normalizer: Any, transfer: bool, spec: GameSpec, seats: tuple[int, ...]) -> list[Policy]:
     """A model as the controller of some seats: by its probabilities if they can be read, and else by `predict`."""
-    obs_spec = _observation_spec(model, spec, seats)
-    normalizer = _normalizer(model, normalizer, obs_spec)
+    stamp, obs_spec = stamp_of(model), _observation_spec(model, spec, seats, callable(normalizer))
+    if not transfer and stamp.inputs not in (None, spec.inputs_digest):
+        other = "other rules or features than it has now" if stamp.game == repr(spec.game) else repr(spec.game)
+        raise PolicyError(
+            f"this model was trained on {stamp.game}, and is given {other}; "
+            "if you mean to transfer it, pass fasp.policy(model, transfer=True)"
+        )
     network = getattr(model, "policy", model)
-    if hasattr(network, "lstm_actor") or not (hasattr(network, "get_distribution") or hasattr(network, "q_net")):
-        return [PredictPolicy(spec, seats, model, obs_spec, normalizer)]
-    compute, masked = SB3Network(network, normalizer), takes_masks(network)
+    if hasattr(network, "obs_to_tensor") and not (normalizer is False or callable(normalizer)):
+        normalizer = _normalizer(model, normalizer, spec, transfer)
+    if not is_readable(model):
+        woken_by = stamp.woken_by if spec.turn_taking and hasattr(network, "lstm_actor") else None
+        turns = tuple(seat for seat, agent in enumerate(spec.agents) if agent in (woken_by or ()) or seat in seats)
+        return [PredictPolicy(spec, seats, model, obs_spec, normalizer or None, turns)]
+    compute, masked = SB3Network(network, normalizer or None), takes_masks(network)
     if obs_spec.is_flat:
         return [SB3Policy(spec, seats, compute, obs_spec, masked)]
     return [SB3Policy(spec, (seat,), compute, obs_spec, masked, head) for head, seat in enumerate(seats)]
 
 
-def _observation_spec(model: Any, spec: GameSpec, seats: tuple[int, ...]) -> ObservationSpec:
+def _observation_spec(model: Any, spec: GameSpec, seats: tuple[int, ...], is_converted: bool) -> ObservationSpec:
     space = getattr(model, "observation_space", None)
-    if space is None:
+    if space is None or is_converted:
         return ObservationSpec(spec, seats)
     parts = getattr(space, "spaces", None)
     mode = "index" if hasattr(space, "n") else "masked" if isinstance(parts, dict) else "features"
@@ -48,33 +84,79 @@ def _observation_spec(model: Any, spec: GameSpec, seats: tuple[int, ...]) -> Obs
     return ObservationSpec(spec, seats, mode, shape[0])
 
 
-def _normalizer(model: Any, given: Any, obs_spec: ObservationSpec) -> Any:
-    """The VecNormalize to read a model through. A model that may need one is refused without it."""
-    if given is False:
-        return None
-    normalizer = getattr(model, "_vec_normalize_env", None) if given is None else given
-    if normalizer is None and obs_spec.mode != "index" and _may_be_normalised(model, obs_spec):
+def _normalizer(model: Any, given: Any, spec: GameSpec, transfer: bool) -> Any:
+    """The VecNormalize to read a model through, or None if it is sure that the model needs none."""
+    if not hasattr(model, "policy"):
+        if given is None:
+            raise PolicyError(
+                f"a bare network does not show what it was trained under; give the model itself, or {CURE}"
+            )
+        return _checked_normalizer(given, 1)
+    env, has_stepped = model.env, model._last_obs is not None
+    if env is not None and (name := meddler(env)):
+        raise PolicyError(f"this model's environment has {name}, which may change what it sees or does; {CURE}")
+    attached = [layer for layer in layers(env) if is_normalizer(layer) and layer.norm_obs]
+    if len(attached) > 1:
+        raise PolicyError(f"this model's environment has several normalisers; {CURE}")
+    if given is not None or attached:
+        # One that the model has not stepped under must be old enough to be its own.
+        age = min(model.num_timesteps, 1) if given is not None else 0 if has_stepped else model.num_timesteps / 2
+        return _checked_normalizer(attached[0] if given is None else given, age)
+    is_witnessed = (
+        env is not None and has_stepped and any({"game_spec", "views"} & vars(own).keys() for own in layers(env))
+    )
+    if model.num_timesteps and not is_witnessed and not _saw_the_game_itself(model, spec, transfer):
         raise PolicyError(
-            "this model may have been trained under VecNormalize, and a grade without it would be wrong; "
-            "pass fasp.policy(model, normalizer=the_vec_normalize), or normalizer=False if it had none"
+            "this model may have been trained under VecNormalize or another wrapper of observations, "
+            f"and a grade without that would be wrong; {CURE}"
         )
-    return normalizer if normalizer is not None and normalizer.norm_obs else None
+    return None
 
 
-def _may_be_normalised(model: Any, obs_spec: ObservationSpec) -> bool:
-    """SB3 keeps the last observation as the network saw it. It keeps an original one too under VecNormalize,
-    but off-policy algorithms always do."""
-    last, spec = getattr(model, "_last_obs", None), obs_spec.spec
-    if getattr(model, "_last_original_obs", None) is None:
-        return False
+def _checked_normalizer(normalizer: Any, least_count: float) -> Any:
+    if not hasattr(normalizer, "normalize_obs"):
+        raise PolicyError(f"normalizer is a VecNormalize, a function or False, not {type(normalizer).__name__}")
+    if not normalizer.norm_obs:
+        return None
+    means = normalizer.obs_rms.values() if isinstance(normalizer.obs_rms, dict) else [normalizer.obs_rms]
+    if min(own.count for own in means) < least_count:
+        raise PolicyError(f"this VecNormalize has seen too little to be the one that the model trained under; {CURE}")
+    return normalizer
+
+
+def _saw_the_game_itself(model: Any, spec: GameSpec, transfer: bool) -> bool:
+    """Judge by what a model keeps: its last observations as the network saw them, and the stamp on its space.
+
+    Under VecNormalize it keeps an original observation too, but off-policy algorithms always do.
+    """
+    is_stamped, last = any(stamp_of(model)), _last_features(model)
+    has_original = model._last_original_obs is not None
+    if hasattr(model.observation_space, "n"):
+        return is_stamped
     if last is None:  # it was given another environment since
-        return True
-    last = (last["observation"] if isinstance(last, dict) else last)[:1]
-    if not spec.has_finite_observations:
+        return is_stamped and not has_original
+    seating = seating_of(model, spec)
+    if transfer or not _is_listed(spec):
         low, high = spec.feature_range
-        return not hasattr(model, "replay_buffer") or not low <= last.min() <= last.max() <= high
-    for agent in spec.agents:
-        with contextlib.suppress(ValueError):
-            spec.indices_of(agent, last)
-            return False
-    return True
+        may_be_normalised = has_original and not hasattr(model, "replay_buffer")
+        return is_stamped and not may_be_normalised and bool(low <= last.min() <= last.max() <= high)
+    agents = seating.agents if seating else spec.agents
+    fitting = [_are_observations(spec, agent, last) for agent in (agents[:1] if seating and seating.joint else agents)]
+    return bool(np.any(fitting, axis=0).all())
+
+
+def _is_listed(spec: GameSpec) -> bool:
+    return spec.has_finite_observations and max(spec.observation_counts) <= MOST_COMPARED
+
+
+def _last_features(model: Any) -> Array | None:
+    last = getattr(model, "_last_obs", None)
+    last = last.get("observation") if isinstance(last, dict) else last
+    return np.asarray(last)[:CHECKED_ROWS] if last is not None and np.ndim(last) == 2 else None
+
+
+def _are_observations(spec: GameSpec, agent: str, rows: Array) -> Array:
+    """(n,) whether each row of features begins with an observation of this agent."""
+    features = spec.features(agent)
+    width = features.shape[1]
+    return np.array([len(row) >= width and (features == row[:width]).all(1).any() for row in rows])

@@ -1,65 +1,131 @@
 """An SB3 network as a policy. It is read through its attributes, so that this package never imports torch."""
 
-from collections.abc import Callable
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fasp_envs.policies.network import ACTIVATIONS, Network, NetworkPolicy
+from fasp_envs.policies.network import Network, NetworkPolicy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.policies.repeatability import AGREEMENT, PROBES
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
+
+LIBRARIES = ("stable_baselines3.", "sb3_contrib.")
+
+
+def _is_inherited(owner: Any, method: str) -> bool:
+    """Whether a method is SB3's own, and not a user's."""
+    return str(getattr(getattr(owner, method, None), "__module__", "")).startswith(LIBRARIES)
+
+
+def is_readable(model: Any) -> bool:
+    """Whether a model is a reactive SB3 one that acts as its library does, so that its probabilities are known."""
+    network = getattr(model, "policy", model)
+    acts_so = _is_inherited(model, "predict") and _is_inherited(network, "predict")
+    return acts_so and _is_inherited(network, "_predict") and not hasattr(network, "lstm_actor")
+
+
+def normalised(normalizer: Any, observations: Any) -> Any:
+    """Through a VecNormalize, a function or None."""
+    return observations if normalizer is None else getattr(normalizer, "normalize_obs", normalizer)(observations)
+
+
+@contextlib.contextmanager
+def undisturbed(network: Any) -> Iterator[None]:
+    """Run a torch network for evaluation, and leave it as it was. Any other object is left alone."""
+    if not hasattr(network, "modules"):
+        yield
+        return
+    modes = [(layer, layer.training) for layer in network.modules()]
+    distribution = getattr(getattr(network, "action_dist", None), "__dict__", {})
+    before = dict(distribution)
+    try:
+        for layer, _ in modes:
+            vars(layer)["training"] = False  # torch's own setter is slow
+        with sys.modules["torch"].no_grad():
+            yield
+    finally:
+        for layer, mode in modes:
+            vars(layer)["training"] = mode
+        distribution.clear()
+        distribution.update(before)
 
 
 @dataclass(frozen=True)
 class SB3Network:
-    """An SB3 policy's action distribution, which is greedy for a Q-network."""
+    """An SB3 policy's action distribution. One that has none, such as a Q-network, is greedy."""
 
     network: Any
     normalizer: Any
 
-    def tensor(self, observations: Any) -> Any:
-        self.network.set_training_mode(False)
-        shown = observations if self.normalizer is None else self.normalizer.normalize_obs(observations)
-        return self.network.obs_to_tensor(shown)[0]
+    def output(self, head: Callable[[Any], Any], observations: Any) -> Array:
+        """What a function of the network's input gives."""
+        with undisturbed(self.network):
+            return np.asarray(head(self.network.obs_to_tensor(normalised(self.normalizer, observations))[0]).cpu())
 
     def __call__(self, observations: Any, masks: Array | None = None) -> Array:
-        was_training = self.network.training
-        tensor = self.tensor(observations)
-        if hasattr(self.network, "q_net"):
-            values = self.network.q_net(tensor).detach().cpu().numpy()
-            rows = np.eye(values.shape[1])[values.argmax(1)]
-        else:
-            distribution = self.network.get_distribution(tensor, *(() if masks is None else (masks.astype(bool),)))
-            heads = getattr(distribution, "distributions", None) or distribution.distribution
-            rows = np.hstack(
-                [head.probs.detach().cpu().numpy() for head in (heads if isinstance(heads, list) else [heads])]
+        if hasattr(self.network, "get_distribution"):
+            return self.output(
+                lambda inputs: self._probabilities(inputs, () if masks is None else (masks,)), observations
             )
-        self.network.set_training_mode(was_training)
-        return np.asarray(rows)
+        best = self.output(lambda inputs: self.network._predict(inputs, deterministic=True), observations)
+        return np.asarray(np.eye(self.network.action_space.n)[best])
+
+    def _probabilities(self, inputs: Any, masks: tuple[Array, ...]) -> Any:
+        distribution = self.network.get_distribution(inputs, *masks)
+        heads = getattr(distribution, "distributions", None) or distribution.distribution
+        rows = sys.modules["torch"].hstack([head.probs for head in (heads if isinstance(heads, list) else [heads])])
+        if not _is_inherited(self.network, "forward"):  # which is what it plays by in training
+            best = distribution.mode()
+            expected = distribution.log_prob(best)
+            actions, _, found = self.network(inputs, True, *masks)
+            if (actions != best).any() or (found - expected).abs().max() > AGREEMENT:
+                raise PolicyError("this network's forward and get_distribution disagree; override both alike")
+        return rows
 
     def as_network(self, obs_spec: ObservationSpec) -> Network:
         """The same function in numpy, for SB3's MlpPolicy on features."""
-        source, greedy = self.network, hasattr(self.network, "q_net")
-        modules = list(source.q_net.q_net) if greedy else [*source.mlp_extractor.policy_net, source.action_net]
-        extractor = source.q_net.features_extractor if greedy else source.pi_features_extractor
-        kinds = [type(module).__name__ for module in modules]
-        activation = kinds[1] if len(kinds) > 1 else "ReLU"
-        is_plain = kinds == (["Linear", activation] * len(kinds))[: len(kinds)] and activation in ACTIVATIONS
-        if not is_plain or obs_spec.mode != "features" or type(extractor).__name__ != "FlattenExtractor":
+        try:
+            network = self._copy(obs_spec)
+            low, high = obs_spec.spec.feature_range
+            features = np.random.default_rng(0).uniform(low, high, (PROBES, obs_spec.width)).astype(np.float32)
+            differing = abs(network(features) - self(features)).max(1) > AGREEMENT
+        except (AttributeError, KeyError, TypeError, ValueError):
+            differing = np.ones(1)
+        if obs_spec.mode != "features" or differing.sum() > (len(differing) > 1 and network.greedy):  # one may be a tie
             raise PolicyError("here only an MlpPolicy on features, with Tanh or ReLU, can be saved without pickle")
-        layers = tuple(
-            (m.weight.detach().cpu().numpy().T.copy(), m.bias.detach().cpu().numpy().copy()) for m in modules[::2]
-        )
+        return network
+
+    def _copy(self, obs_spec: ObservationSpec) -> Network:
+        source, greedy = self.network, not hasattr(self.network, "get_distribution")
+        if not greedy:
+            modules = [*source.mlp_extractor.policy_net, source.action_net]
+        elif hasattr(source, "quantile_net"):
+            modules = list(source.quantile_net.quantile_net)
+        else:
+            modules = list(source.q_net.q_net if hasattr(source, "q_net") else source.action_net)
+        activation = type(modules[1]).__name__ if len(modules) > 1 else "ReLU"
+        layers = [_weights(layer) for layer in modules[::2]]
+        if hasattr(source, "quantile_net"):
+            layers[-1] = tuple(own.reshape(*own.shape[:-1], source.n_quantiles, -1).mean(-2) for own in layers[-1])
         scaling = None
         if self.normalizer is not None:
             last = self.normalizer.obs_rms
             deviation = np.sqrt(last.var + self.normalizer.epsilon)
             scaling = np.array([last.mean, deviation, np.full_like(deviation, self.normalizer.clip_obs)])
-        return Network(
-            layers, activation, (len(layers[-1][1]),) if obs_spec.is_flat else obs_spec.action_counts, greedy, scaling
-        )
+        heads = (len(layers[-1][1]),) if obs_spec.is_flat else obs_spec.action_counts
+        return Network(tuple(layers), activation, heads, greedy, scaling)
+
+
+def _weights(layer: Any) -> Any:
+    weights = layer.weight.detach().cpu().numpy().T.copy()
+    return weights, np.zeros(
+        weights.shape[1], np.float32
+    ) if layer.bias is None else layer.bias.detach().cpu().numpy().copy()
 
 
 @dataclass(eq=False)
@@ -71,12 +137,10 @@ class SB3Policy(NetworkPolicy):
 
     def q_values(self, batch: ObservationBatch) -> Array:
         """(n, joint actions), from a Q-network."""
-        return self._output(self.compute.network.q_net, batch)
+        return self.compute.output(self.compute.network.q_net, self.obs_spec.observe(batch))
 
     def state_values(self, batch: ObservationBatch) -> Array:
         """(n,) from a critic, in the units of the rewards before any normaliser."""
-        values, normalizer = self._output(self.compute.network.predict_values, batch)[:, 0], self.compute.normalizer
-        return np.asarray(values if normalizer is None else normalizer.unnormalize_reward(values))
-
-    def _output(self, head: Callable[[Any], Any], batch: ObservationBatch) -> Array:
-        return np.asarray(head(self.compute.tensor(self.obs_spec.observe(batch))).detach().cpu().numpy())
+        values = self.compute.output(self.compute.network.predict_values, self.obs_spec.observe(batch))[:, 0]
+        normalizer = self.compute.normalizer
+        return np.asarray(normalizer.unnormalize_reward(values) if hasattr(normalizer, "norm_obs") else values)

@@ -65,6 +65,19 @@ class _ByAgent(PolicyForm):
         return seater.seat(own, seat)
 
 
+@dataclass(frozen=True)
+class Frozen(PolicyForm):
+    """A policy that will not change, so that a function may be read once into a table."""
+
+    policy: PolicyLike
+
+    def is_shareable(self, seater: Seater) -> bool:
+        return seater.form(self.policy).is_shareable(seater)
+
+    def seated(self, seater: Seater, seat: int) -> list[Policy]:
+        return [policy.tabulated_if_small() for policy in seater.seat(self.policy, seat)]
+
+
 @dataclass
 class _Seater:
     spec: GameSpec
@@ -76,7 +89,7 @@ class _Seater:
             case PolicyForm():
                 return policy
             case str() if policy in self.names:
-                return _ByAgent(self.names[policy])
+                return _ByAgent(lambda agent: Frozen(self.names[policy](agent)))
             case str() if not Path(policy).suffix and not Path(policy).exists():
                 raise PolicyError(f"unknown policy {policy!r}; {suggest(policy, self.names)}, or give a file")
             case str() | os.PathLike():
@@ -97,7 +110,7 @@ class _Seater:
         if isinstance(policies, Mapping):
             return {self.spec.seat(agent): policy for agent, policy in policies.items()}
         form = self.form(policies)
-        seats = form.made_for(self.spec)
+        seats = None if form.transfer and len(wanted) == 1 else form.made_for(self.spec)
         if seats is None and len(wanted) > 1 and not form.is_shareable(self):
             raise PolicyError(
                 "an array, a controller or a function of labels is one agent's policy; "
@@ -107,6 +120,8 @@ class _Seater:
 
     def seat(self, policy: PolicyLike, seat: int) -> list[Policy]:
         spec, form = self.spec, self.form(policy)
-        if (team := form.made_for(spec)) is not None and seat not in team:
-            raise PolicyError(f"this policy was made for {', '.join(spec.names(team))}, not for {spec.agents[seat]}")
-        return form.seated(self, seat)
+        if (team := form.made_for(spec)) is None or seat in team or form.transfer:
+            found = form.seated(self, seat)
+            if any(seat in own.seats for own in found):
+                return found
+        raise PolicyError(f"this policy was made for {', '.join(spec.names(team or ()))}, not for {spec.agents[seat]}")

@@ -1,7 +1,7 @@
 """Policies that are a table of probabilities."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.forms import PolicyForm, Seater
-from fasp_envs.policies.observations import ObservationBatch
+from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.policies.records import Record
-from fasp_envs.util.types import Array
+from fasp_envs.policies.repeatability import repeated_rows
+from fasp_envs.tabular.masks import uniform_legal
+from fasp_envs.util.types import Array, Label
 
 
 @dataclass(eq=False)
@@ -41,12 +43,64 @@ class TablePolicy(Policy):
         return cls(spec, seats, checked_rows(rows, shape, what, lambda row: spec.labels(spec.agents[seats[0]])[row]))
 
 
+@dataclass(eq=False)
+class LabelPolicy(Policy):
+    """A function of labels. In play it is asked each time, since it may read something that goes on learning."""
+
+    function: Callable[[Label], Any]
+    table: Array  # what it gave when it was seated
+
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
+        labels, indices = self.spec.labels(self.spec.agents[self.seats[0]]), batch.indices[:, self.seats[0]].tolist()
+        places = {index: place for place, index in enumerate(dict.fromkeys(indices))}
+        rows = [self.function(labels[index]) for index in places]
+        return checked_rows(rows, (len(rows), self.table.shape[1]), "the policy")[[places[index] for index in indices]]
+
+    def tabulated(self) -> Policy:
+        return TablePolicy(self.spec, self.seats, self.table)
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        return self.tabulated().to_record(keep)
+
+
+@dataclass(eq=False)
+class RandomPolicy(Policy):
+    """Each legal action equally often, in a game with masks."""
+
+    is_uniform = True
+
+    def __post_init__(self) -> None:
+        self.observed_seats = self.seats
+
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
+        return uniform_legal(ObservationSpec(self.spec, self.seats).masks(batch))
+
+    def as_table(self) -> Array:
+        return uniform_legal(self.spec.masks(self.spec.agents[self.seats[0]]))
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        return {"kind": "random"}
+
+    @classmethod
+    def from_record(cls, record: Record, spec: GameSpec, seats: tuple[int, ...]) -> Policy:
+        (seat,) = seats
+        return cls(spec, (seat,))
+
+
+@dataclass(frozen=True)
 class UniformForm(PolicyForm):
-    """The name "random"."""
+    """The name "random", or else the policy that takes every action equally often, masked or not."""
+
+    is_legal: bool = True
+
+    def is_shareable(self, seater: Seater) -> bool:
+        return True
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
-        actions = seater.spec.action_counts[seat]
-        return [TablePolicy(seater.spec, (seat,), np.full((1, actions), 1 / actions))]
+        spec, actions = seater.spec, seater.spec.action_counts[seat]
+        if self.is_legal and spec.has_masks:
+            return [RandomPolicy(spec, (seat,))]
+        return [TablePolicy(spec, (seat,), np.full((1, actions), 1 / actions))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +111,10 @@ class TableForm(PolicyForm):
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
         spec, agent = seater.spec, seater.spec.agents[seat]
-        rows = [self.rows(label) for label in spec.labels(agent)] if callable(self.rows) else self.rows
-        return [TablePolicy.checked(spec, (seat,), rows, f"{agent}'s policy")]
+        if not callable(self.rows):
+            return [TablePolicy.checked(spec, (seat,), self.rows, f"{agent}'s policy")]
+        table = repeated_rows(self.rows, spec.labels(agent), spec.action_counts[seat], f"{agent}'s policy")
+        return [LabelPolicy(spec, (seat,), self.rows, table)]
 
 
 @dataclass(frozen=True, eq=False)

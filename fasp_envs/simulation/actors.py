@@ -9,15 +9,6 @@ from fasp_envs.policies.base import Draw, Policy
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.util.types import Array
 
-LARGEST_TABULATION = 100_000  # observations
-
-
-def tabulated_if_small(policy: Policy) -> Policy:
-    """A function of few observations is read once into a table, which the kernel can sample by itself."""
-    spec = policy.spec
-    is_small = spec.has_finite_observations and max(spec.observation_counts) <= LARGEST_TABULATION
-    return policy.tabulated() if is_small else policy
-
 
 class ActorMemory(NamedTuple):
     kind: Any  # equal for actors that can go on from each other's memory
@@ -31,6 +22,9 @@ class Actor:
         self.state = np.zeros((count, policy.state_size))
         # Another library's memory cannot be spread from one environment over a batch.
         self.kind = policy.state_kind, None if policy.has_probabilities else count
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, state=np.array(state["state"]))  # it may have been mapped as read-only
 
     def restart(self, envs: Array, draw: Draw) -> None:
         self.state[envs] = self.policy.initial_state(envs, draw)

@@ -7,6 +7,7 @@ import numpy as np
 from fasp_envs.jit.alias import AliasBuilder
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.observations import stack_padded
+from fasp_envs.simulation.masks import Masking
 from fasp_envs.simulation.step_kernel import FIRST_ROW, NO_OPPONENT, ROW_STRIDE, Setup, step_kernel
 from fasp_envs.simulation.table_rules import rules_of
 from fasp_envs.util.csr import CSR
@@ -19,11 +20,16 @@ def choose_kernel(spec: GameSpec, players: tuple[int, ...]) -> Callable[..., int
     fixed_agents = agents if agents <= 2 and not spec.compiled_rules else 0
     shows_all = bool(fixed_agents) and players == tuple(range(agents))
     multi_turn = spec.turn_taking and not (shows_all and spec.derived(_lacks_nature))
-    return step_kernel(rules_of(spec).dynamics, spec.turn_taking, multi_turn, fixed_agents, shows_all)
+    return step_kernel(rules_of(spec).dynamics, spec.turn_taking, multi_turn, fixed_agents, shows_all, spec.has_masks)
 
 
 def make_setup(
-    spec: GameSpec, players: tuple[int, ...], opponent_tables: Mapping[int, Array], has_features: bool, pauses: bool
+    spec: GameSpec,
+    players: tuple[int, ...],
+    opponent_tables: Mapping[int, Array],
+    has_features: bool,
+    pauses: bool,
+    masking: Masking | None,
 ) -> Setup:
     """`opponent_tables` has, by seat, (observations, actions) probabilities or one row for all observations."""
     seats = np.zeros((2, len(spec.agents) + 1), np.int64)
@@ -42,6 +48,7 @@ def make_setup(
         shown=np.array(players, np.uint64),
         has_opponents=bool(opponent_tables),
         pauses=pauses,
+        masking=masking,
     )
 
 

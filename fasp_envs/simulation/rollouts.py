@@ -16,17 +16,21 @@ class Turn(NamedTuple):
     measures: Array  # (episodes, measures) of this turn; zeros for an episode that has ended
     states: Array  # (episodes, width) state vectors
     label: Callable[[int], Label]  # an episode's state as an ordinary value
+    playing: Callable[[], Array]  # (episodes,) flags of those that go on
 
 
 def rollout(spec: GameSpec, policies: Sequence[Policy], episodes: int, seed: int | None) -> Iterator[Turn]:
     """The start, and then each turn until all episodes have ended. A policy that adapts is played as a copy."""
-    players = [policy.detached() for policy in policies]
+    players = [policy.detached().tabulated_if_small() for policy in policies]
     simulator = Simulator(spec, episodes, (), players, features=False, details=True, single_turns=True)
     simulator.seed(seed)
     simulator.reset()
-    yield (turn := Turn(simulator.measures, simulator.batch.states, simulator.label))
     status = simulator.batch.episodes
-    while (playing := ~has_ended(status) | is_opening(status)).any():
+    turn = Turn(
+        simulator.measures, simulator.batch.states, simulator.label, lambda: ~has_ended(status) | is_opening(status)
+    )
+    yield turn
+    while (playing := turn.playing()).any():
         simulator.measures[:] = 0
         simulator.play(commands_for(playing, STEP), simulator.actions)
         yield turn

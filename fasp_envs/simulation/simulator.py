@@ -12,7 +12,7 @@ from fasp_envs.jit.streams import draw_uniforms, streams
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.observations import ObservationBatch
-from fasp_envs.simulation.actors import Actor, tabulated_if_small
+from fasp_envs.simulation.actors import Actor
 from fasp_envs.simulation.episodes import (
     ELAPSED,
     EPISODE,
@@ -29,14 +29,23 @@ from fasp_envs.simulation.episodes import (
     is_opening,
 )
 from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
+from fasp_envs.simulation.masks import make_masking
 from fasp_envs.simulation.noise import measure_noise
 from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED, BatchState, Output, Setup
 from fasp_envs.simulation.table_rules import own_vectors, rules_of
+from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.util.checks import check_integer
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 NO_LIMIT = 2**62
+
+
+def _writable(value: Any) -> Any:
+    """joblib maps large arrays into a worker as read-only, and kernels write to theirs."""
+    if isinstance(value, BatchState | Output):
+        return type(value)(*map(_writable, value))
+    return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
 
 
 class Simulator:
@@ -68,8 +77,9 @@ class Simulator:
         self.spec, self.players, self.single_turns = spec, tuple(players), single_turns
         self.count = check_integer("the number of environments", count, 1)
         agents, rules = len(spec.agents), rules_of(spec)
-        limits.check("entries", self.count * agents, "the batch has {} agents")
         self.width = max(spec.feature_widths) if features else 0
+        each = 100 + rules.bounds.nbytes + agents * (60 + 12 * self.width) + 32 * len(spec.measure_names) * details
+        limits.check("batch_bytes", self.count * each, f"{self.count:,} games at once need about {{}} bytes")
         self.is_noisy = not spec.compiled_rules and bool(spec.tables().noise)
         self.keeps_details = details or self.is_noisy
         self.batch = BatchState(
@@ -84,6 +94,7 @@ class Simulator:
         self.actions = self.last_actions = np.zeros((count, agents), np.int64)
         self.measures = np.zeros((count, len(spec.measure_names) if self.keeps_details else 0))
         self.played = np.full((count, agents if self.keeps_details else 0), -1)
+        self.masked = np.zeros((count, agents * spec.has_masks), bool)
         self.out = self._blank_output(len(self.players), self.width)
         self.started = False
         self._max_cycles = max_cycles
@@ -94,8 +105,11 @@ class Simulator:
     def set_others(self, others: Sequence[Policy]) -> None:
         """The kernel samples one agent's table by itself. Any other policy becomes an actor."""
         opponent_tables, actors = {}, []
-        for policy in map(tabulated_if_small, others):
-            if len(policy.seats) == 1 and (table := policy.as_table()) is not None:
+        self._uniform_seats = [policy.seats[0] for policy in others if policy.is_uniform]
+        for policy in others:
+            if policy.is_uniform:
+                opponent_tables[policy.seats[0]] = uniform_legal(np.ones((1, *policy.action_counts)))
+            elif len(policy.seats) == 1 and (table := policy.as_table()) is not None:
                 opponent_tables[policy.seats[0]] = table
             else:
                 actors.append(Actor(policy, self.count))
@@ -128,8 +142,10 @@ class Simulator:
     def _bind(self) -> None:
         """Choose the kernel, and make its arguments. None of this is pickled."""
         spec, rules, agents = self.spec, rules_of(self.spec), len(self.spec.agents)
-        pauses = spec.turn_taking and (self.keeps_details or self.single_turns)
-        self._setup = make_setup(spec, self.players, self.opponent_tables, self.width > 0, pauses)
+        is_watched = any(actor.policy.woken_by != actor.policy.seats for actor in self.actors)
+        pauses = spec.turn_taking and (self.keeps_details or self.single_turns or is_watched)
+        masking = make_masking(spec, self.players, self._uniform_seats, self.masked)
+        self._setup = make_setup(spec, self.players, self.opponent_tables, self.width > 0, pauses, masking)
         self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
         self._to_all = {command: np.full(self.count, command, np.uint8) for command in (SHOW, STEP, PLACE, RESTART)}
         self._constants = [rules.constants() for _ in range(threads.thread_count(self.count * agents))]
@@ -144,11 +160,21 @@ class Simulator:
 
     def __getstate__(self) -> dict[str, Any]:
         bound = ("_setup", "_to_all", "_constants", "_kernel", "step_in_place")
-        return {name: value for name, value in vars(self).items() if name not in bound}
+        return {name: value for name, value in vars(self).items() if name not in bound} | {
+            "_checksum": self._checksum_now()
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({name: _writable(value) for name, value in state.items()})
+        self.observation_indices = self.batch.observations
+        rules = rules_of(self.spec)
+        has_room = self.batch.states.shape[1] == len(rules.bounds) and (self.batch.states < rules.bounds).all()
+        if not has_room or state["_checksum"] != self._checksum_now():
+            raise ValueError(f"the rules of {self.spec.name} have changed since this environment was pickled")
         self._bind()
+
+    def _checksum_now(self) -> str | None:
+        return None if self.spec.compiled_rules else self.spec.tables().checksum
 
     # What adapters call
 
@@ -176,6 +202,8 @@ class Simulator:
 
     def step(self, actions: Array, restart: Array | None = None) -> int:
         """Step with checked (environments, agents) actions, or `restart` in place of that. Returns how many ended."""
+        if self.spec.redraws_masked and actions is not self.actions:  # the kernel may write to them
+            actions = actions.copy()
         self.last_actions = actions
         return self.play(self._to_all[STEP] if restart is None else commands_for(restart, RESTART, STEP), actions)
 
@@ -194,6 +222,11 @@ class Simulator:
     def movers(self) -> Array:
         """(environments,) whose turn it is."""
         return np.asarray(self.batch.episodes["mover"], np.int64)
+
+    def is_moving(self, seats: Sequence[int]) -> Array:
+        """(environments, seats) whose action the next step will carry out."""
+        is_due = self.movers()[:, None] == seats if self.spec.turn_taking else True
+        return np.asarray(~has_ended(self.batch.episodes)[:, None] & is_due)
 
     def first_mover(self) -> int:
         """That of the first environment, without making an array."""
@@ -264,6 +297,8 @@ class Simulator:
 
     def play(self, commands: Array, actions: Array) -> int:
         """Carry out (environments,) commands. Returns how many episodes ended."""
+        if self.masked.size and commands is not self._to_all[STEP]:
+            self.masked[np.flatnonzero(commands >= PLACE)] = False
         if self._is_kernel_only:
             return self._run(commands, actions)
         episodes, turn_taking = self.batch.episodes, self.spec.turn_taking
@@ -293,7 +328,7 @@ class Simulator:
         for actor in self.actors:
             policy, envs = actor.policy, moving
             if self.spec.turn_taking:
-                envs = moving[(self.batch.episodes["mover"][moving, None] == policy.seats).any(1)]
+                envs = moving[(self.batch.episodes["mover"][moving, None] == policy.woken_by).any(1)]
             if len(envs):
                 batch = self.observe(policy.observed_seats)
                 if policy.sees_state:

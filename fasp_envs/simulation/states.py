@@ -31,7 +31,12 @@ class State:
 
 def _arrays(simulator: Simulator) -> dict[str, Array]:
     own = {name: array for name, array in simulator.batch._asdict().items() if name not in ("rng", "queues")}
-    return own | {"actions": simulator.actions, "measures": simulator.measures, "played": simulator.played}
+    return own | {
+        "actions": simulator.actions,
+        "measures": simulator.measures,
+        "played": simulator.played,
+        "masked": simulator.masked,
+    }
 
 
 def capture(simulator: Simulator, **view: Any) -> State:
@@ -63,6 +68,9 @@ def _check(simulator: Simulator, state: State) -> None:
     spec, count = simulator.spec, len(state.arrays["states"])
     if state.spec is not spec and state.spec.identity != spec.identity:
         raise ValueError(f"this state is from {state.spec.game!r}, not from {spec.game!r}")
+    states, bounds = state.arrays["states"], rules_of(spec).bounds
+    if states.shape[1] != len(bounds) or (states >= bounds).any():
+        raise ValueError(f"this state is from other rules than {spec.name} has now")
     if count not in (1, simulator.count):
         raise ValueError(f"this state holds {count} copies, and cannot fill {simulator.count}")
 

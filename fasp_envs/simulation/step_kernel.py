@@ -16,6 +16,7 @@ from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.jit.intrinsics import copy_floats, select
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.simulation.episodes import ENDED, OPENING, PLACE, RESTART, RESUME, SKIP, STEP, TERMINATED, TRUNCATED
+from fasp_envs.simulation.masks import Masking, mask_binder
 from fasp_envs.util.types import Array
 
 MOST_TURNS = 1_000_000  # in one step
@@ -41,6 +42,7 @@ class Setup(NamedTuple):
     shown: Array  # the seats whose features and rewards are written
     has_opponents: bool
     pauses: bool  # stop after every turn
+    masking: Masking | None
 
 
 FIRST_ROW, ROW_STRIDE = range(2)
@@ -56,13 +58,14 @@ class Output(NamedTuple):
 
 @cache
 def step_kernel(
-    dynamics: Dynamics, turn_taking: bool, multi_turn: bool, fixed_agents: int, shows_all: bool
+    dynamics: Dynamics, turn_taking: bool, multi_turn: bool, fixed_agents: int, shows_all: bool, has_masks: bool
 ) -> Callable[..., int]:
     """The kernel for some rules. A step is `multi_turn` if it may take several turns.
 
     Knowing the number of agents (else 0), and that all of them are shown, unrolls loops.
     """
-    start, turn, advance, is_over, observe, encode = dynamics
+    start, turn, advance, is_over, observe, encode, _ = dynamics
+    bind_masks = mask_binder(dynamics, turn_taking, has_masks)
 
     @inline
     def continues_step(batch: BatchState, env: Any, opens: bool) -> bool:
@@ -184,6 +187,7 @@ def step_kernel(
         """The usual case, without queues. Returns how many ended, and how many are queued for another turn."""
         ended, moving, first = 0, 0, np.int64(span.start)
         sample_opponents(setup, batch, span, actions)
+        bind_masks(constants, setup.masking, batch, span, actions)
         for env in span:
             move(constants, setup, batch, env, actions, multi_turn and continues_step(batch, env, True))
         for env in span:
@@ -229,6 +233,7 @@ def step_kernel(
             if not arriving:
                 return True
             sample_opponents(setup, batch, queue[:moving], actions)
+            bind_masks(constants, setup.masking, batch, queue[:moving], actions)
             for env in queue[:moving]:
                 move(constants, setup, batch, env, actions, True)
             moving = 0

@@ -24,6 +24,7 @@ class MDP(NamedTuple):
     initial: Array  # (S,)
     terminal: Array  # (S,)
     unit: float = 0.0  # the smallest reward that the game pays
+    stand_ins: Array | None = None  # (P, A) itself for a legal action, and for a masked one the action whose row it has
 
     @property
     def action_count(self) -> int:
@@ -49,6 +50,13 @@ class MDP(NamedTuple):
     def floor(self, values: Array) -> float:
         """What an error is held to in a state where play pays next to nothing."""
         return min(self.unit, float(np.nanmax(abs(values))))
+
+    def legal(self, policy: Array) -> Array:
+        """The same (P, A) policy, with no weight on masked actions."""
+        if self.stand_ins is None:
+            return policy
+        cells = self.stand_ins + np.arange(len(policy))[:, None] * self.action_count
+        return np.bincount(cells.ravel(), policy.ravel(), policy.size).reshape(policy.shape)
 
     def under(self, policy: Array) -> tuple[Sparse, Array]:
         """The (S, S) chain and the (S,) rewards under a policy, which is a (P * A,) probability for each row."""

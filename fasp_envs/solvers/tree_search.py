@@ -64,7 +64,10 @@ class _Search:
         strategy: Strategy = {}
         for observation, points in information_sets.items():
             top = -np.inf
-            for action in range(actions):
+            legal = (
+                range(actions) if mdp.stand_ins is None else np.unique(mdp.stand_ins[min(points), :actions]).tolist()
+            )
+            for action in legal:
                 next_belief = {}
                 now = sum(self._follow(point * width + action, mass, next_belief) for point, mass in points.items())
                 future, plan = self.best(next_belief)

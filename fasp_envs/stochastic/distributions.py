@@ -4,7 +4,9 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 
+from fasp_envs.stochastic.labels import signature, unhashable_advice
 from fasp_envs.util.errors import ModelError
+from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Label
 
 SUM_TOLERANCE = 1e-6  # admits probabilities that were computed in float32
@@ -25,26 +27,41 @@ class Distribution:
         0.5
     """
 
-    __slots__ = ("probabilities",)
+    __slots__ = ("probabilities", "twins")
     probabilities: dict[Label, float]
+    twins: tuple[Label, ...]  # values that were merged with an equal one of another type
 
     def __init__(self, pairs: Iterable[tuple[Label, float]]) -> None:
         if isinstance(pairs, Mapping):
             raise ModelError("give (value, probability) pairs: a dict loses mass when two values are equal")
         merged: dict[Label, float] = {}
-        total = 0.0
-        for value, probability in pairs:
-            if not probability >= 0:
-                raise ModelError(f"the probability of {value!r} is {probability!r}")
-            total += probability
-            if type(value) is Distribution:
-                for inner, conditional in value.probabilities.items() if probability else ():
-                    merged[inner] = merged.get(inner, 0.0) + probability * conditional
-            elif probability:
-                merged[value] = merged.get(value, 0.0) + probability
+        total, repeats = 0.0, []
+        try:
+            for value, probability in pairs:
+                if not probability >= 0:
+                    raise ModelError(f"the probability of {value!r} is {probability!r}")
+                total += probability
+                if not probability:
+                    continue
+                if type(value) is Distribution:
+                    repeats += [*value.twins, *(inner for inner in value.probabilities if inner in merged)]
+                    for inner, conditional in value.probabilities.items():
+                        merged[inner] = merged.get(inner, 0.0) + probability * conditional
+                elif value in merged:
+                    merged[value] += probability
+                    repeats.append(value)
+                else:
+                    merged[value] = probability + 0.0
+        except TypeError as error:
+            raise ModelError(unhashable_advice(error) or f"give (value, probability) pairs: {error}") from error
         if abs(total - 1) > SUM_TOLERANCE:
             raise ModelError(f"the probabilities sum to {total:.10g}, not 1")
-        self.probabilities = merged
+        self.probabilities, self.twins = merged, ()
+        if repeats:
+            kept = dict(zip(merged, merged))
+            self.twins = tuple(
+                own for own in repeats if own is not kept[own] and signature(own) != signature(kept[own])
+            )
 
     def __getitem__(self, value: Label) -> float:
         """The probability of a value, which may be 0."""
@@ -88,7 +105,11 @@ def chance(probability: float, value: Label, *, otherwise: Label) -> Distributio
         >>> fasp.chance(0.75, "move", otherwise="slip")
         Distribution([('move', 0.75), ('slip', 0.25)])
     """
-    if not 0 <= probability <= 1:
+    try:
+        is_valid = 0 <= probability <= 1
+    except TypeError:
+        raise ModelError(f"fasp.chance takes the probability first, not {probability!r}") from None
+    if not is_valid:
         raise ModelError(f"a probability must be from 0 to 1, not {probability!r}")
     return Distribution(((value, probability), (otherwise, 1 - probability)))
 
@@ -122,7 +143,7 @@ def weighted(pairs: Iterable[tuple[Label, float]]) -> Distribution:
         The distribution.
 
     Raises:
-        ModelError: a weight is negative, their sum is not positive and finite, or `pairs` is a dict.
+        ModelError: a weight is negative, their sum is not positive and finite, or `pairs` is a dict or reversed.
 
     Example:
         >>> fasp.weighted([("red", 3), ("blue", 1)])
@@ -131,10 +152,21 @@ def weighted(pairs: Iterable[tuple[Label, float]]) -> Distribution:
     if isinstance(pairs, Mapping):
         raise ModelError("give (value, weight) pairs: a dict loses weight when two values are equal")
     listed = list(pairs)
-    total = sum(weight for _, weight in listed)
+    try:
+        total = sum(weight for _, weight in listed) + 0.0
+    except TypeError:
+        raise ModelError(f"give (value, weight) pairs, with the value first, not {listed[0]!r}") from None
+    if listed and type(listed[0][0]) is float and _look_reversed(listed):
+        raise ModelError(f"give (value, weight) pairs; if {listed[0]!r} is in that order, write its weight as a float")
     if not 0 < total < math.inf:
         raise ModelError(f"the weights sum to {total!r}; they need a positive, finite sum")
     return Distribution([(value, weight / total) for value, weight in listed])
+
+
+def _look_reversed(pairs: list[tuple[Label, float]]) -> bool:
+    """Whether the values are probabilities that sum to 1, and the weights are whole numbers."""
+    fit = all(type(value) is float and 0 <= value <= 1 and isinstance(weight, int) for value, weight in pairs)
+    return fit and abs(sum(value for value, _ in pairs) - 1) <= SUM_TOLERANCE
 
 
 def independent(*parts: Label) -> Distribution:
@@ -146,13 +178,18 @@ def independent(*parts: Label) -> Distribution:
     Returns:
         The distribution of the tuple.
 
+    Raises:
+        TooLargeError: there are more combinations than `fasp.limits.rule_states`.
+
     Example:
         >>> fasp.independent(fasp.uniform("HT"), "fixed", fasp.uniform([1, 2]))["H", "fixed", 2]
         0.25
     """
+    choices = [list(outcomes(part)) for part in parts]
+    limits.check("rule_states", math.prod(map(len, choices)), "these independent parts have {} combinations")
     return Distribution(
         (tuple(value for value, _ in combination), math.prod(probability for _, probability in combination))
-        for combination in itertools.product(*map(outcomes, parts))
+        for combination in itertools.product(*choices)
     )
 
 

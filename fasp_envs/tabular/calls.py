@@ -7,9 +7,10 @@ from typing import TypeVar
 import numpy as np
 
 from fasp_envs.stochastic.distributions import outcomes
+from fasp_envs.stochastic.labels import unhashable_advice
 from fasp_envs.tabular.agents import NATURE
 from fasp_envs.util.checks import suggest
-from fasp_envs.util.errors import ModelError
+from fasp_envs.util.errors import ModelError, TooLargeError
 from fasp_envs.util.types import Array, Label
 
 Returned = TypeVar("Returned")
@@ -17,8 +18,16 @@ Returned = TypeVar("Returned")
 
 def blame(rule: str, place: str, error: Exception) -> ModelError:
     """The error to raise for a rule that failed at some place."""
+    if isinstance(error, TooLargeError):
+        raise error
     cause = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
-    return ModelError(f"{rule} failed {place}: {cause}")
+    return ModelError(f"{rule} failed {place}: {unhashable_advice(error) or cause}")
+
+
+def place_of(state: Label, arguments: tuple[Label, ...] = ()) -> str:
+    """Where a rule was called. `arguments` are what `transition` takes after the state."""
+    mover = f" for {arguments[0]}" if len(arguments) == 2 else ""
+    return f"in state {state!r}" + (f" with action {arguments[-1]!r}{mover}" if arguments else "")
 
 
 def for_each(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Real
+from typing import cast
 
 import numpy as np
 
@@ -31,10 +32,17 @@ def _leaves(label: Label) -> Iterator[Label]:
 
 def _part(values: Sequence[Label]) -> Array:
     codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    if all(isinstance(value, Real) and np.isfinite(float(value)) for value in codes):
+    if all(isinstance(value, Real) and abs(cast(float, value)) < 1e300 for value in codes):
         numbers = np.array(values, float)[:, None]
-        return np.asarray(2 * (numbers - numbers.min()) / (np.ptp(numbers) or 1) - 1)
+        if len(np.unique(scaled := _scaled(numbers))) == len(codes):
+            return scaled
+        ranks = {value: rank for rank, value in enumerate(sorted(codes))}  # float32 cannot tell the numbers apart
+        return _scaled(np.array([ranks[value] for value in values], float)[:, None])
     return _category(np.array([codes[value] for value in values]))
+
+
+def _scaled(numbers: Array) -> Array:
+    return np.asarray(2 * (numbers - numbers.min()) / (np.ptp(numbers) or 1) - 1, np.float32)
 
 
 def _category(codes: Array) -> Array:

@@ -86,12 +86,21 @@ def _in_state(row: int) -> str:
     return f"state {row}"
 
 
+def _checked_csr(name: str, table: Any) -> Any:
+    """scipy does not look at the indices that a matrix is built from, and kernels would read wherever they point."""
+    try:
+        matrix = table.copy()
+        if hasattr(matrix, "check_format"):
+            matrix.check_format()
+        return matrix.tocsr()
+    except ValueError as error:
+        raise ModelError(f"{name} has an index outside its shape: {error}") from error
+
+
 def _stochastic(name: str, table: Any, width: int, place: Callable[[int], str] = _in_state, needed: Any = True) -> CSR:
     if hasattr(table, "tocsr"):
-        matrix = table.tocsr()
+        matrix = _checked_csr(name, table)
         rows = CSR(matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(float))
-        if len(rows.indices) and not 0 <= rows.indices.min() <= rows.indices.max() < width:
-            raise ModelError(f"{name} has a column outside its shape")
     else:
         rows = CSR.from_dense(np.asarray(table, float).reshape(-1, width))
     if len(wrong := np.flatnonzero(~(rows.probabilities >= 0))):
@@ -150,7 +159,17 @@ def _measures(
         if isinstance(table, StochasticFunction):
             random[column] = [table(state) for state in range(size)]
             table = [distribution.mean() for distribution in random[column]]
+        if hasattr(table, "tocsr"):
+            table = _checked_csr(f"the measure {name!r}", table)
+            if table.shape == (size * width, size):  # like sparse transitions
+                kinds.append("listed")
+                values.append(_finite(name, np.asarray(table[row_ids, steps.indices], float)).ravel())
+                continue
+            limits.check("entries", math.prod(table.shape), f"the measure {name!r} has {{}} entries")
+            table = table.toarray()
         shapes = {
+            (size * width, size): "entry",
+            (size * width, 1): "move",
             (size * width,): "move",
             (size, width): "move",
             (*by_move, size): "entry",
@@ -158,17 +177,14 @@ def _measures(
             (size,): "state",
         }
         _require_shape(f"the measure {name!r}", table, *shapes)
-        flat = np.asarray(table, float).ravel()
-        if not np.isfinite(flat).all():
-            where = np.argwhere(~np.isfinite(table))[0].tolist()
-            raise ModelError(f"the measure {name!r} is not finite at {where}")
+        flat = _finite(name, np.asarray(table, float)).ravel()
         kinds.append(shapes[np.shape(table)])
         values.append(flat)
     cells = {"state": steps.indices, "move": row_ids}
     if len(set(kinds)) == 1 and kinds[0] in cells:
         reward_ids, reached = cells[kinds[0]], np.arange(size)
     else:
-        cells["entry"] = row_ids.astype(np.int64) * size + steps.indices
+        cells |= {"entry": row_ids.astype(np.int64) * size + steps.indices, "listed": np.arange(len(row_ids))}
         values = [flat[cells[kind]] for kind, flat in zip(kinds, values)]
         reward_ids, reached = np.arange(len(row_ids), dtype=np.int32), steps.indices
     noise = {
@@ -180,6 +196,12 @@ def _measures(
     arrival_ids = np.arange(1, size + 1) if set(kinds) == {"state"} else None
     measures = np.vstack([np.zeros(len(values)), np.column_stack(values)])
     return tuple(named), reward_ids + 1, {"measures": measures, "noise": noise, "arrival_ids": arrival_ids}
+
+
+def _finite(name: str, table: Array) -> Array:
+    if not np.isfinite(table).all():
+        raise ModelError(f"the measure {name!r} is not finite at {np.argwhere(~np.isfinite(table))[0].tolist()}")
+    return table
 
 
 def _observations(
@@ -199,8 +221,10 @@ def _observations(
         raise ModelError(f"give a list of {count} agents' observations, or joint_observations, but not both")
     else:
         counts, probabilities, seen = [], np.ones(size), np.empty((size, 0), np.int32)
-        for seat, table in enumerate(separate):
-            distribution, options = _own_observations(f"observations[{seat}]", table, size)
+        own = [_own_observations(f"observations[{seat}]", table, size) for seat, table in enumerate(separate)]
+        pairs = np.prod([np.diff(rows.indptr).astype(float) for rows, _ in own], axis=0).sum()
+        limits.check("entries", int(min(pairs, 1e300)) * (count + 1), "the joint observations need {} entries")
+        for distribution, options in own:
             earlier, entries = distribution.expand(states)
             states, probabilities = states[earlier], probabilities[earlier] * distribution.probabilities[entries]
             seen = np.column_stack([seen[earlier], distribution.indices[entries]])

@@ -28,7 +28,7 @@ def _unpack(key: int, strides: Array, state: Array) -> None:
 
 @cache
 def _kernels(dynamics: Dynamics) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    start, turn, advance, is_over, observe, encode = dynamics
+    start, turn, advance, is_over, observe, encode, _ = dynamics
 
     @kernel
     def survey(

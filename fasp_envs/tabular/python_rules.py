@@ -36,3 +36,4 @@ class PythonRules:
     joint_observation: Callable[[Label], Label] | None
     encode: Callable[[Label, str], Iterable[float]] | None
     allowed: Callable[[Label, str], Iterable[Label]] | None
+    masks_bind: bool = True  # False gives the tables that version 1 policy files were saved for

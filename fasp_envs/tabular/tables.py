@@ -67,6 +67,10 @@ class Tables:
                 if isinstance(array, np.ndarray):
                     array.flags.writeable = False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     @classmethod
     def assemble(cls, entries: Transitions, **parts: Any) -> "Tables":
         """Sort the entries into rows. Terminal states' rows, and rows with no entry, stay where they are."""
@@ -208,6 +212,8 @@ class LabelledTables:
     tables: Tables
     features: Sequence[Array] | None = None  # for each agent, (observations, width); None for the default ones
     masks: Sequence[Array] | None = None  # for each agent, (observations, actions); None if there are none
+    redraws_masked: bool = True  # as on a spec
+    inputs_digest: str | None = None  # that of the game which these were made from, if agents see what they saw there
 
     def __repr__(self) -> str:
         return self.title

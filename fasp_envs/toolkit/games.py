@@ -1,11 +1,11 @@
 """A game's spec, seated policies, and play."""
 
-from fasp_envs.analysis.lookahead import as_everyone_sees, lookahead
+from fasp_envs.analysis.lookahead import as_everyone_sees, legal_joint_actions, lookahead
 from fasp_envs.analysis.opposition import opposition
 from fasp_envs.analysis.profiles import seat_everyone, seat_policies
 from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.catalogue import spec_of
-from fasp_envs.envs.base import RenderMode
+from fasp_envs.envs.base import IllegalMode, RenderMode
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.vector import row_of
 from fasp_envs.games.navigation.rooms import NavigationRoom
@@ -15,6 +15,7 @@ from fasp_envs.policies.forms import Seating
 from fasp_envs.policies.greedy import first_best
 from fasp_envs.policies.observations import ObservationMode, ObservationSpec
 from fasp_envs.policies.sb3_network import SB3Policy
-from fasp_envs.policies.table import TeamPolicy
+from fasp_envs.policies.seating import Frozen
+from fasp_envs.policies.table import TeamPolicy, UniformForm
 from fasp_envs.simulation.rollouts import Turn, rollout
 from fasp_envs.tabular.moves import Moves

@@ -19,7 +19,7 @@ from fasp_envs.util.files import write_atomically
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, FilePath
 
-VERSION = 1
+VERSIONS = {"fasp-policy": 2, "fasp-conventions": 1}
 PACKAGES = (
     "fasp-envs",
     "numpy",
@@ -50,7 +50,7 @@ def package_versions() -> dict[str, str]:
 
 
 def write_archive(path: FilePath, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    text = json.dumps({"format": kind, "version": VERSION, **header, "packages": package_versions()})
+    text = json.dumps({"format": kind, "version": VERSIONS[kind], **header, "packages": package_versions()})
     content = io.BytesIO()
     np.savez_compressed(content, header=np.frombuffer(text.encode(), np.uint8), **arrays)
     write_atomically(path, content.getvalue())
@@ -85,7 +85,7 @@ def read_archive(path: FilePath, kind: str) -> tuple[dict[str, Any], dict[str, A
         raise
     except UNREADABLE as error:
         raise PolicyError(f"{path} is not a {kind} file: {error}") from error
-    if version > VERSION:
+    if version > VERSIONS[kind]:
         raise PolicyError(f"{path} has format version {version}; upgrade fasp-envs to read it")
     return header, arrays
 

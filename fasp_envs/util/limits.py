@@ -13,9 +13,12 @@ class Limits:
     Attributes:
         states: states or observations.
         rule_states: states that are found from Python rules.
+        label_bytes: all those states' labels together.
         entries: transitions, or cells of any one table.
         tree_nodes: nodes of a tree search, past which a best response has only bounds.
         file_bytes: a model or policy file, unpacked.
+        file_words: the words and numbers in a model file.
+        batch_bytes: a batch of environments, or of sampled episodes.
 
     Example:
         >>> fasp.limits.rule_states
@@ -24,9 +27,12 @@ class Limits:
 
     states: int = 5_000_000
     rule_states: int = 1_000_000
+    label_bytes: int = 300_000_000
     entries: int = 100_000_000
     tree_nodes: int = 500_000
     file_bytes: int = 500_000_000
+    file_words: int = 20_000_000
+    batch_bytes: int = 2_000_000_000
 
     def check(self, name: str, size: int, what: str) -> None:
         """Refuse `size` if it is past the named limit. `what` has a `{}` for the size."""

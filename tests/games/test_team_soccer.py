@@ -216,7 +216,8 @@ def test_the_scripted_team_is_a_yardstick_at_any_size(size, view):
     game = fasp.game("TeamSoccer", red=size, blue=size, view=view)
     for side, rival in (("red", "random"), ("blue", "random"), ("red", "greedy")):
         policies = {agent: "scripted" if agent.startswith(side) else rival for agent in game.agents}
-        assert fasp.evaluate(game, policies, episodes=300, horizon=80).intervals[f"{side}_0"][0] > 0
+        found = fasp.evaluate(game, policies, episodes=300, horizon=80)
+        assert found.values[f"{side}_0"] > 2 * found.standard_errors[f"{side}_0"]
 
 
 def test_a_team_may_need_to_mix_jointly():

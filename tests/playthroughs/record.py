@@ -9,6 +9,7 @@ import fasp_envs as fasp
 
 FOLDER = Path(__file__).parent
 SEED, STEPS, LONG_STEPS, LONG_ENVS = 7, 12, 300, 64
+SHOWN = ("turn", "action_mask")  # infos may gain other keys
 SMALL_TEAM = {"red": 2, "blue": 1, "rows": 2, "cols": 4}
 
 # Options that take another path through the rules. A pitch of 5 by 7 no longer steps by its tables.
@@ -82,7 +83,7 @@ def step_lines(game):
         is_continuous = "Navigation" in game.id
         yield f"{heading}: state {text(state) if is_continuous else repr(state)}"
         for agent, seen in observations.items():
-            extras = "".join(f"; {name} {text(value)}" for name, value in infos[agent].items())
+            extras = "".join(f"; {name} {text(value)}" for name, value in infos[agent].items() if name in SHOWN)
             yield f"  {agent} observes {text(seen)}{extras}"
 
     yield from situation(f"reset with seed {SEED}", *env.reset(seed=SEED))

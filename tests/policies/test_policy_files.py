@@ -67,7 +67,7 @@ def test_files_that_could_run_code_or_are_too_new(tmp_path):
     path = tmp_path / "p.npz"
     for change, message in (
         (lambda header, arrays: arrays.update(extra=np.array([print], object)), "array of object"),
-        (lambda header, arrays: header.update(version=2), "upgrade"),
+        (lambda header, arrays: header.update(version=3), "upgrade"),
         (lambda header, arrays: header["parts"].append(header["parts"][0]), "damaged"),
     ):
         fasp.save_policy(path, "KuhnPoker", "random")

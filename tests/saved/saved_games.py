@@ -50,3 +50,18 @@ class Pile(fasp.AMAFASP):
     def measures(self, state):
         won = (state[0] == 0) * (2 * state[1] - 1)
         return {"first": won, "second": -won}
+
+
+class Cellar(fasp.FASP):
+    """Only a masked action leads to the cellar, which has the first row of a released file."""
+
+    actions, initial, discount = ("up", "down"), 0, 0.5
+
+    def allowed(self, floor, agent):
+        return self.actions if floor > 0 else ["up"]
+
+    def transition(self, floor, action):
+        return max(-1, min(1, floor + (1 if action == "up" else -1)))
+
+    def measures(self, floor):
+        return floor

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from saved_games import Pile, Stall
+from saved_games import Cellar, Pile, Stall
+from support import assert_sample_fits
 
 import fasp_envs as fasp
 
@@ -11,8 +12,6 @@ SAVED = Path(__file__).parent
 SMALL_TEAM = {"red": 2, "blue": 1, "rows": 2, "cols": 4}
 GAMES = {
     "stall-legal-1": Stall,
-    "stall-unmasked-1": Stall,
-    "stall-random-1": Stall,
     "pile-legal-1": Pile,
     "pump-1": lambda: fasp.load(SAVED / "pump.pomdp"),
     "porters-1": lambda: fasp.load(SAVED / "porters.dpomdp"),
@@ -27,6 +26,19 @@ def test_a_released_file_has_the_values_that_it_records(name):
     game, saved = GAMES[name](), fasp.load_policy(SAVED / f"{name}.npz")
     found = fasp.evaluate(game, saved, **saved.about["criterion"])
     assert found.values == pytest.approx(saved.about["values"], abs=1e-9)
-    if "exploitability" in saved.about:
+    if "exploitability" in saved.about and name != "stall-legal-1":  # whose deviators took masked actions
         grade = fasp.exploitability(game, saved)
         assert [grade.lower, grade.upper] == pytest.approx(saved.about["exploitability"], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["stall-unmasked-1", "stall-random-1"])
+def test_a_released_file_that_takes_masked_actions_is_graded_as_it_is_now_played(name):
+    path = SAVED / f"{name}.npz"
+    assert_sample_fits(fasp.evaluate(Stall(), path, episodes=20_000), fasp.evaluate(Stall(), path))
+
+
+@pytest.mark.parametrize("name", ["cellar-table-1", "cellar-mixture-1", "cellar-events-1"])
+def test_a_released_file_with_rows_for_states_that_are_now_out_of_reach(name):
+    game = fasp.with_events(Cellar(), lambda floor: floor) if "events" in name else Cellar()
+    saved = fasp.load_policy(SAVED / f"{name}.npz")
+    assert fasp.evaluate(game, saved).values == pytest.approx(saved.about["values"])

@@ -1,5 +1,7 @@
 """The `fasp` command."""
 
+import io
+import signal
 import sys
 
 import typer
@@ -29,6 +31,9 @@ for _command in (
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops the workers, and keeps results
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):

@@ -9,11 +9,12 @@ import typer
 
 import fasp_envs as fasp
 from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, progress, show, show_json
+from fasp_agents.outputs import require_policy_path
 from fasp_agents.reports import Table, cell_text
 
 GRADE_COLUMNS = (
     "policy", "agents", "exploitability", "exploitability_upper", "exploitability_is_exact",
-    "value", "value_low", "value_high", "value_is_exact", "centralised", "error",
+    "value", "value_low", "value_high", "value_is_exact", "centralised", "error", "gap_to", "value_of", "others",
 )  # fmt: skip
 
 
@@ -43,6 +44,8 @@ def solve(
     from fasp_envs.toolkit.games import spec_of
 
     game = open_game(name, options)
+    if out:
+        require_policy_path(out)
     with progress(f"Solving {spec_of(game).name}"):
         solution = fasp.solve(game)
     if out:
@@ -65,28 +68,31 @@ def grade(
     name: GameName,
     policies: Annotated[list[str], typer.Argument(metavar="POLICY...", help="Policy files, or names such as random.")],
     options: Options = None,
+    seats: Annotated[
+        list[str] | None, typer.Option("--seat", help="Grade only this agent's part, which every policy must have.")
+    ] = None,
     others: Annotated[str, typer.Option(help="Who fills the other seats when a value is taken.")] = "random",
     horizon: Annotated[int | None, typer.Option(min=1, help="Give only the value, over this many steps.")] = None,
     trust: Trust = False,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
 ) -> None:
-    """Grade each policy in the seats that it was saved for. The value is its first agent's."""
+    """Grade each policy in the given seats, or else in those that it was saved for."""
     from fasp_agents import grading
     from fasp_agents.loading import open_policy
 
     game, rival = open_game(name, options), open_policy(others, trust)
+    for seat in seats or ():
+        game.seat(seat)
     rows: list[dict[str, Any]] = []
     with contextlib.suppress(KeyboardInterrupt), progress("Grading") as report:  # the rows so far are still shown
         for done, policy in enumerate(policies):
             report(done, len(policies))
             try:
-                rows.append(
-                    {
-                        "policy": policy,
-                        **grading.grade(game, open_policy(policy, trust), rival, horizon=horizon),
-                    }
-                )
+                opened = open_policy(policy, trust)
+                figures = grading.grade(game, dict.fromkeys(seats, opened) if seats else opened, rival, horizon=horizon)
+                is_alone = len(figures["agents"]) == len(game.agents)
+                rows.append({"policy": policy, **figures, "others": None if is_alone else others})
             except Exception as error:  # one student's file must not stop the class's
                 rows.append({"policy": policy, "error": cell_text(error)})
     if as_json:
@@ -120,4 +126,12 @@ def _readable(row: dict[str, Any]) -> list[Any]:
         if row["value_is_exact"]
         else f"{row['value_low']:.4g} to {row['value_high']:.4g} (sampled, 95%)"
     )
-    return [row["policy"], ", ".join(row["agents"]), gap, value, "centralised" * row["centralised"]]
+    notes = [f"from {'the optimum' if row['gap_to'] == 'optimum' else 'an equilibrium'}"] if gap else []
+    notes += [f"value of {row['value_of']}" + (f" with {row['others']}" if row.get("others") else "")]
+    return [
+        row["policy"],
+        ", ".join(row["agents"]),
+        gap,
+        value,
+        "; ".join(notes + ["centralised"] * row["centralised"]),
+    ]

@@ -15,6 +15,7 @@ import typer
 from fasp_agents.cli.common import AsJson, Trust, progress, show, show_json
 from fasp_agents.experiments import NAMES
 from fasp_agents.extras import require
+from fasp_agents.outputs import marked_by, require_replaceable
 from fasp_agents.reports import cell_text
 from fasp_envs.toolkit.basics import check_choice
 
@@ -28,11 +29,11 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Run an experiment, print its tables, and write its page."""
-    from fasp_agents.experiments.page import write_page
+    from fasp_agents.experiments.page import PAGE_MARK, write_page
 
     experiment = import_module(f"fasp_agents.experiments.{check_choice('experiment', name, NAMES)}")
     began = time.perf_counter()
-    out.mkdir(parents=True, exist_ok=True)
+    require_replaceable(out / f"{name}.md", "this experiment's page", marked_by(PAGE_MARK))
     with progress(f"Reproducing {name}") as report:
 
         def track(items: Sequence[Any]) -> Iterator[Any]:

@@ -1,9 +1,8 @@
 """`fasp train` and `fasp demo`."""
 
-import itertools
-import os
 import re
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +22,7 @@ from fasp_agents.cli.common import (
     show,
     show_json,
 )
+from fasp_agents.outputs import claimed, require_policy_path
 from fasp_agents.reports import Table
 from fasp_envs.toolkit.basics import check_choice, write_atomically
 
@@ -63,11 +63,9 @@ def train(
     game, rival = open_game(name, options), open_policy(others or "random", trust)
     title, chosen = spec_of(game).name, assignments(settings)
     mode = mode or ("fixed" if seat or others else "shared")
-    path = out or _unused(
-        Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{title.removeprefix('fasp/')}-{seed}") + ".npz")
-    )
-    _require_writable(path)
-    with progress(f"Training {algorithm} on {title}") as report:
+    default = Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{title.removeprefix('fasp/')}-{seed}") + ".npz")
+    with nullcontext(out) if out else claimed(default) as path, progress(f"Training {algorithm} on {title}") as report:
+        require_policy_path(path)
         if algorithm in NEURAL:
             from fasp_agents import sb3
 
@@ -118,19 +116,6 @@ def _learner(algorithm: str, game: Any, seed: int, settings: dict[str, Any]) -> 
         raise ValueError(f"{algorithm} does not take these settings: {error}") from error
 
 
-def _unused(path: Path) -> Path:
-    """A default name never replaces an earlier run."""
-    candidates = (path.with_stem(path.stem + f"-{number}" * (number > 1)) for number in itertools.count(1))
-    return next(candidate for candidate in candidates if not candidate.exists())
-
-
-def _require_writable(path: Path) -> None:
-    """Fail before training, not after it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise ValueError(f"{path} is not a file that can be written")
-
-
 def demo(
     steps: Annotated[int, typer.Option(min=1)] = DEMO_STEPS,
     seed: Seed = 0,
@@ -143,11 +128,10 @@ def demo(
     from fasp_agents.episodes import episode
     from fasp_agents.replays import animation
 
-    game, path = fasp.game("fasp/SyncSoccer-v0"), _unused(out / "demo.npz")
-    _require_writable(path)
-    with progress("Training PPO by self-play") as report:
+    game = fasp.game("fasp/SyncSoccer-v0")
+    with claimed(out / "demo.npz") as path, progress("Training PPO by self-play") as report:
         trained = sb3.train("ppo", game, seed=seed, steps=steps, watch=lambda done, _: report(done, 1))
-    trained.save(path)
+        trained.save(path)
     players: dict[str, Any] = {"Random play": "random", "PPO, just trained": path, "The equilibrium": "optimal"}
     grades = {name: fasp.exploitability(game, policy).lower for name, policy in players.items()}
     write_atomically(gif := path.with_suffix(".gif"), animation(game, episode(game, path, 80, seed)))

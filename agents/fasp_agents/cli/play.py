@@ -10,6 +10,7 @@ from rich.console import Console
 
 import fasp_envs as fasp
 from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, show_json
+from fasp_agents.outputs import require_replaceable
 from fasp_envs.toolkit.basics import write_atomically
 
 ARROWS = {
@@ -57,6 +58,8 @@ def play(
     from fasp_envs.toolkit.drawing import Screen, text
 
     game = open_game(name, options)
+    if gif:
+        require_replaceable(gif, "a GIF", lambda path: path.read_bytes().startswith(b"GIF8"))
     seated = _seated(game, policies or [], trust)
     states = _with_keyboard(game, keyboard, seated, steps, seed) if keyboard else episode(game, seated, steps, seed)
     if gif:

@@ -17,17 +17,19 @@ class Decider(NamedTuple):
     parts: Array  # (joint actions, agents): each agent's action
     frequencies: Array  # scratch, (agents, most actions)
     scores: Array  # scratch, one for each own action
+    legal: Array  # scratch, a flag for each own action
     rng: Array
 
 
 @inline
-def _best_of(scores: Array, rng: Array) -> int:
-    """The best action, at random on a tie."""
+def _best_of(decider: Decider) -> int:
+    """The legal action with the best score, at random on a tie."""
+    scores, legal, rng = decider.scores, decider.legal, decider.rng
     top, largest, chosen, ties = -np.inf, 0.0, 0, 0
-    for score in scores:
-        top, largest = max(top, score), max(largest, abs(score))
     for action in range(len(scores)):
-        if scores[action] >= top - 1e-12 * largest:
+        top, largest = max(top, scores[action]) if legal[action] else top, max(largest, abs(scores[action]))
+    for action in range(len(scores)):
+        if legal[action] and scores[action] >= top - 1e-12 * largest:
             ties += 1
             chosen = action if ties == 1 or roll(rng, ties) == 0 else chosen
     return chosen
@@ -55,7 +57,7 @@ def _own_part(decider: Decider, values: Array, bar: float) -> int:
     for joint in range(len(values)):
         if values[joint] >= bar:
             decider.scores[decider.parts[joint, decider.seat]] = 1
-    return _best_of(decider.scores, decider.rng)
+    return _best_of(decider)
 
 
 @inline
@@ -64,7 +66,10 @@ def _decide(decider: Decider, values: Array, bar: float, plays: Array, slots: Ar
     visits = plays[slots[0], VISITS] + 1 if len(slots) else 1
     # The exponent lets every joint action, and not only every action, recur for ever.
     if decider.exploration and not is_frozen and uniform(rng) < decider.exploration * visits ** (-1 / max(agents, 2)):
-        return roll(rng, len(decider.scores))
+        action = roll(rng, len(decider.scores))
+        while not decider.legal[action]:
+            action = roll(rng, len(decider.scores))
+        return action
     if not len(slots):
         return _own_part(decider, values, bar if decider.is_biased else -np.inf)
     drawn, latest, others_agree = min(decider.sample, len(slots)), -1, True
@@ -82,18 +87,19 @@ def _decide(decider: Decider, values: Array, bar: float, plays: Array, slots: Ar
         if others_agree and latest >= 0:
             return int(parts[plays[latest, JOINT], decider.seat])
         if _score(decider, values, bar, True) > 0:
-            return _best_of(decider.scores, rng)
+            return _best_of(decider)
         # No reply is optimal. Make the best of it, but keep inviting the others back.
         if not is_frozen and uniform(rng) < visits**-0.5:
             return _own_part(decider, values, bar)
     _score(decider, values, bar, False)
-    return _best_of(decider.scores, rng)
+    return _best_of(decider)
 
 
 @kernel
 def decide(
     decider: Decider,
     values: Array,
+    legal: Array,
     tolerance: float,
     is_approximate: bool,
     plays: Array,
@@ -101,15 +107,20 @@ def decide(
     is_frozen: bool,
     out: Array,
 ) -> bool:
-    """Write an action for each row of values. False if one is NaN or infinite."""
+    """Write an action for each row of values, in which it lowers the masked ones. False if one is NaN or infinite."""
     slots, _, found = near
     for query in range(len(out)):
         own, top, mean = values[query], -np.inf, 0.0
-        for value in own:
-            top, mean = max(top, value), mean + value / len(own)
+        decider.legal[:] = False
+        for joint in range(len(own)):
+            mean += own[joint] / len(own)
+            if legal[query, joint]:
+                top, decider.legal[decider.parts[joint, decider.seat]] = max(top, own[joint]), True
         if not np.isfinite(mean):
             return False
-        blur = min(1e-4 * abs(top), 0.02 * (top - mean)) if is_approximate else 0.0
-        bar = top - tolerance - blur - 1e-10 * abs(top) - 1e-13 * (top - mean)
+        blur = min(1e-4 * abs(top), 0.02 * abs(top - mean)) if is_approximate else 0.0
+        bar = top - tolerance - blur - 1e-10 * abs(top) - 1e-13 * abs(top - mean)
+        for joint in range(len(own)):
+            own[joint] = own[joint] if legal[query, joint] else min(own[joint], bar - abs(bar) - 1)
         out[query] = _decide(decider, own, bar, plays, slots[query, : found[query]], is_frozen)
     return True

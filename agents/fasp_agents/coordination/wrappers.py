@@ -23,6 +23,7 @@ from fasp_envs.toolkit.basics import (
     read_archive,
     write_archive,
 )
+from fasp_envs.toolkit.games import legal_joint_actions
 from fasp_envs.toolkit.kernels import streams
 
 FORMAT = "fasp-conventions"
@@ -96,6 +97,7 @@ class BAP(Coordinator):
             perception.moves.actions,
             np.zeros((len(perception.counts), max(perception.counts))),
             np.zeros(perception.counts[perception.seat]),
+            np.zeros(perception.counts[perception.seat], bool),
             streams(seed, perception.seat + 1)[-1].copy(),  # teammates differ even if given one seed
         )
         self._clear()
@@ -115,12 +117,13 @@ class BAP(Coordinator):
 
     def _choose(self, batch: Any, values: Array) -> Array:
         near = self.history.nearest(self._rows(len(values)), self._points(batch))
-        actions = np.empty(len(values), np.int64)
+        actions, spec = np.empty(len(values), np.int64), self.perception.spec
         margin = check_number("tolerance", self.tolerance(), 0) if callable(self.tolerance) else self.tolerance or 0.0
         is_approximate = self.tolerance is None and not self.values.is_exact
         if not decide(
             self._decider,
-            values,
+            values.copy(),
+            legal_joint_actions(spec, self.agent, batch) if spec else np.ones(values.shape, bool),
             margin,
             is_approximate,
             self.history.forest.plays,

@@ -1,8 +1,8 @@
 """The ABAP paper's experiment.
 
 Melo and Ribeiro's Table 1 and Figures 4 and 5, at their budgets: Q-learning with 81 soft aggregates for 10⁵
-random steps, 10³ steps of ABAP, and 2,000 trials of 50 steps. Figures are medians over seeds, with 95% bootstrap
-intervals.
+random steps, 10³ steps of ABAP, and 2,000 trials of 50 steps. Figures are medians over seeds, with 95%
+intervals from their order statistics.
 
 These parts of the set-up are ours, because the text does not give them: the walls, the starts, the noise, the
 restart after a goal, m = 32, K = 8, the tolerance, the step sizes, and the aggregates. Those are all pairs of nine
@@ -23,7 +23,7 @@ import fasp_envs as fasp
 from fasp_agents.experiments import Results, Tracker, robots
 from fasp_agents.learning.joint import SoftAggregationQ
 from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_values
-from fasp_agents.reports import Table, spread
+from fasp_agents.reports import Table, median_spread
 
 SEEDS, TRIALS, WIDE = 12, 2000, 0.5
 PAPER = {"Paper: uncoordinated": (6.882, 2.016), "Paper: ABAP": (44.5076, 55.286)}
@@ -49,8 +49,7 @@ def run(seeds: int, track: Tracker) -> Results:
         for name, policies in teams.items():
             trials[name][room].append(robots.discounted(game, policies, TRIALS, seed))
     totals = {
-        name: [spread(np.array(curves)[:, -1], np.median) for curves in rooms.values()]
-        for name, rooms in trials.items()
+        name: [median_spread(np.array(curves)[:, -1]) for curves in rooms.values()] for name, rooms in trials.items()
     }
     rows: list[Any] = [[name, *values] for name, values in PAPER.items()]
     rows += [[name, *(total.text(1) for total in own)] for name, own in totals.items()]

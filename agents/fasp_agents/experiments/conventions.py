@@ -1,7 +1,7 @@
 """Where ABAP earns its place.
 
 Discounted reward over 50 steps, after 10³ steps of ABAP, from 500 trials. Figures are medians over seeds, with 95%
-bootstrap intervals.
+intervals from their order statistics.
 
 The first table gives both robots the grid's values. Uncoordinated robots each draw their own joint action within
 the tolerance.
@@ -22,7 +22,7 @@ import fasp_envs as fasp
 from fasp_agents.coordination.wrappers import ABAP
 from fasp_agents.experiments import Results, Tracker, robots
 from fasp_agents.learning.navigation import PRACTICE, learned_values
-from fasp_agents.reports import Table, spread
+from fasp_agents.reports import Table, median_spread
 from fasp_envs import Game
 from fasp_envs.toolkit.basics import Array
 
@@ -42,7 +42,7 @@ def run(seeds: int, track: Tracker) -> Results:
             Table(
                 title,
                 ["Team", *robots.ROOMS],
-                [[name, *(spread(own, np.median).text(1) for own in rooms.values())] for name, rooms in table.items()],
+                [[name, *(median_spread(own).text(1) for own in rooms.values())] for name, rooms in table.items()],
             )
             for title, table in zip(titles, tables)
         ]

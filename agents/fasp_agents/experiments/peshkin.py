@@ -2,7 +2,7 @@
 
 Two independent softmax policies, each of which sees only its four neighbouring squares and whether it has the ball,
 train by distributed policy gradient for 2 × 10⁷ steps. A second pair trains with the pass forbidden. Values are exact
-discounted goal differences, so a positive one beats the opponent. They are means over seeds, with 95% bootstrap
+discounted goal differences, so a positive one beats the opponent. They are means over seeds, with Student's 95%
 intervals. The scripted team sees the whole pitch.
 """
 

@@ -6,7 +6,7 @@ the other, player 0 is a striker (+2, −1) and player 1 a defender (+1, −2). 
 ours.
 
 Each seed's role team then meets that seed's shared team, in both colours, for 2,000 matches of 100 steps each. The
-team with more goals wins. Figures are means over seeds, with 95% bootstrap intervals.
+team with more goals wins. Figures are means over seeds, with Student's 95% intervals.
 """
 
 from functools import partial

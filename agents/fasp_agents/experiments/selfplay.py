@@ -1,7 +1,7 @@
 """How close self-play gets to the equilibrium.
 
 Exact exploitability on SyncSoccer, where uniform play scores 0.858. Figures are medians over seeds, with 95%
-bootstrap intervals. Each run has one core, and runs share the machine's cores.
+intervals from their order statistics. Each run has one core, and runs share the machine's cores.
 
 The neural rows are one SB3 PPO network that plays both seats. Each adds to the row above it. The entropy bonus
 falls geometrically. Weights are averaged over the last 30% of training. The KL penalty pulls toward a copy of the
@@ -22,9 +22,9 @@ from fasp_agents.experiments import Results, Tracker
 from fasp_agents.extras import require
 from fasp_agents.learning.empirical import EmpiricalModel
 from fasp_agents.learning.tabular import MinimaxQ
-from fasp_agents.reports import Table, spread
+from fasp_agents.reports import Table, median_spread
 
-SEEDS, GAME = 5, "fasp/SyncSoccer-v0"
+SEEDS, GAME = 6, "fasp/SyncSoccer-v0"
 PLAIN: dict[str, Any] = {"steps": 3_000_000, "anchor": None, "average_from": 1, "final_rate": 0, "network": [64, 64]}
 PLAIN |= {"sharpness": 1, "batch_size": 2048, "n_epochs": 2, "gae_lambda": 0.8}
 SCHEDULED = PLAIN | {"entropy": [0.3, 0.04], "entropy_span": 1}
@@ -49,9 +49,10 @@ def run(seeds: int, track: Tracker) -> Results:
     from fasp_agents.parallel import parallel_map
 
     jobs = [(name, seed) for name in (*NEURAL, *TABULAR) for seed in range(seeds)]
-    finished = [result for _, result in zip(track(jobs), parallel_map(_run_one, jobs, -1, ordered=True))]
+    futures = dict(pair for pair, _ in zip(parallel_map(_run_one, jobs, -1), track(jobs), strict=True))
+    finished = [futures[number].result() for number in range(len(jobs))]
     rows = [
-        [name, f"{own[0, 2]:,.0f}", spread(own[:, 0], np.median).text(4), f"{np.median(own[:, 1]):.0f}"]
+        [name, f"{own[0, 2]:,.0f}", median_spread(own[:, 0]).text(4), f"{np.median(own[:, 1]):.0f}"]
         for name, own in zip((*NEURAL, *TABULAR), np.reshape(finished, (-1, seeds, 3)))
     ]
     return Results([Table(f"{seeds} seeds", ["Learner", "Steps", "Exploitability", "Seconds"], rows)])

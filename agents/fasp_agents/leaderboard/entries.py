@@ -13,9 +13,10 @@ import fasp_envs as fasp
 from fasp_agents.leaderboard.protocol import CURVE_POINTS
 from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_values
 from fasp_envs import Game
-from fasp_envs.toolkit.games import spec_of
+from fasp_envs.toolkit.games import UniformForm, spec_of
 
 NAME_LIMIT = 200
+YARDSTICK = UniformForm(is_legal=False)  # the protocol's random play, which tries soccer's masked pass too
 
 
 class Assignment(NamedTuple):
@@ -39,15 +40,17 @@ class Entry:
 
     @property
     def slug(self) -> str:
-        """A safe folder name, whatever the entry is called."""
-        plain = re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")[:40]
-        return (
-            plain if self.kind != "outside" else f"outside-{plain}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
-        )
+        return slug_of(self.name, self.kind == "outside")
 
 
-def _named(name: str, run: Assignment) -> str:
-    return name
+def slug_of(name: str, is_outside: bool) -> str:
+    """A safe folder name, whatever an entry is called."""
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
+    return f"outside-{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}" if is_outside else plain
+
+
+def _named(name: str, run: Assignment) -> Any:
+    return YARDSTICK if name == "random" else name
 
 
 def _best_reactive(run: Assignment) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 import fasp_envs as fasp
 from fasp_agents.episodes import episode
 from fasp_agents.grading import is_quick_to_grade
-from fasp_agents.leaderboard.entries import Assignment, Entry
+from fasp_agents.leaderboard.entries import YARDSTICK, Assignment, Entry
 from fasp_agents.leaderboard.outside import policy_from_bytes
 from fasp_agents.leaderboard.protocol import EPISODES, Protocol, Task
 from fasp_envs import PolicyLike
@@ -141,7 +141,7 @@ class Training(Job):
         game, seed = self.task.game, self.seeds[0]
         if self.task.track == "cooperative":
             return dict(zip(("value", "exact"), self._value(policies, seed)))
-        metrics: dict[str, Any] = {"against_random": self._against(policies, "random", seed), "exact": False}
+        metrics: dict[str, Any] = {"against_random": self._against(policies, YARDSTICK, seed), "exact": False}
         if self.task.track == "competitive":
             found = fasp.exploitability(game, policies)
             metrics |= {"exploitability": found.lower, "upper": found.upper, "exact": found.exact}
@@ -164,7 +164,7 @@ class Training(Job):
         return (
             self._value(policies, 0, episodes)[0]
             if quantity == "value"
-            else self._against(policies, "random", 0, episodes)
+            else self._against(policies, YARDSTICK, 0, episodes)
         )
 
 

@@ -32,14 +32,17 @@ def from_function(name: str, location: str) -> Entry:
     """`file.py:function` or `module:function`, called as `function(game, seed, steps)` to return policies."""
     if not callable(load_object(location)):
         raise ValueError(f"{location} is not a function")
-    return outside_entry(name, partial(_call, location), source_of(location), ("--function", location), 1)
+    source = source_of(location)
+    return outside_entry(name, partial(_call, location, source), source, ("--function", location), 1)
 
 
 def _stored(contents: Sequence[bytes], run: Assignment) -> Any:
     return policy_from_bytes(contents[run.seed])
 
 
-def _call(location: str, run: Assignment) -> Any:
+def _call(location: str, source: bytes, run: Assignment) -> Any:
+    if source_of(location) != source:
+        raise ValueError(f"{location}, or a file that it uses, is not the one that was sent; send it again")
     return load_object(location)(run.game, run.seed, run.steps)
 
 

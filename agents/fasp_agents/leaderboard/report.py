@@ -15,19 +15,24 @@ from matplotlib.figure import Figure
 import fasp_envs as fasp
 from fasp_agents.leaderboard.protocol import CURVE_POINTS, TRACKS
 from fasp_agents.leaderboard.standings import Board
+from fasp_agents.outputs import write_all
 from fasp_agents.replays import animation
 from fasp_agents.reports import Table, cell_text, markdown_text
-from fasp_envs.toolkit.basics import write_atomically
 from fasp_envs.toolkit.games import spec_of
 
-METHOD = "Each figure is a mean over seeds, with its 95% bootstrap interval in brackets where the seeds differ."
+METHOD = (
+    "Each figure is a mean over seeds, with Student's 95% interval in brackets where the seeds differ. "
+    "A rank runs from the best to the worst place that the intervals allow."
+)
 
 
 def write_report(boards: Sequence[Board], folder: Path) -> list[Path]:
-    contents = {"html": page(boards), "md": markdown(boards), "csv": flat_table(boards).csv()}
-    for suffix, content in contents.items():
-        write_atomically(folder / f"leaderboard.{suffix}", content.encode())
-    return [folder / f"leaderboard.{suffix}" for suffix in contents]
+    contents = {  # each with what marks an earlier one
+        "html": (page(boards), b"<title>fasp-envs leaderboard"),
+        "md": (markdown(boards), b"Each figure is a mean over seeds"),
+        "csv": (flat_table(boards).csv(), b"protocol,track,game"),
+    }
+    return write_all({folder / f"leaderboard.{kind}": (text.encode(), mark) for kind, (text, mark) in contents.items()})
 
 
 def markdown(boards: Sequence[Board]) -> str:
@@ -54,6 +59,8 @@ def flat_table(boards: Sequence[Board]) -> Table:
         "steps",
         "notes",
         "command",
+        "best_rank",
+        "worst_rank",
     ]
     rows = [
         [
@@ -68,6 +75,7 @@ def flat_table(boards: Sequence[Board]) -> Table:
             row["steps"],
             "; ".join(row.notes),
             row["command"],
+            *(row.ranks if row.headline else (None, None)),
         ]
         for board in boards
         for row in board.rows

@@ -51,10 +51,6 @@ def run_benchmark(
             report(summary.done + len(summary.failed), total)
 
     work([Training(protocol, task, entry, (seed,)) for task, entry, seeds in plan for seed in seeds])
-    for task, entry, seeds in plan:  # an outside entry that was sent again with fewer files
-        for stale in (folder / Training(protocol, task, entry, seeds).path).parent.glob("seed-*"):
-            if entry.kind == "outside" and stale.stem not in {f"seed-{seed}" for seed in seeds}:
-                stale.unlink()
     work(
         [
             meeting
@@ -69,10 +65,12 @@ def _meetings(folder: Path, protocol: Protocol, task: Task, plan: Schedule) -> I
     planned = {entry.name: entry for own, entry, _ in plan if own == task}
     seeds: dict[str, list[int]] = {}
     entries, files, central = {}, {}, set()
-    for path in sorted((folder / protocol.name / task.slug).glob("*/seed-*.json")):
-        if (record := results.read_record(path)) is None:
+    for path, record in results.records_in(folder / protocol.name / task.slug).items():
+        if record["type"] != "run":
             continue
         name, (seed,) = record["entry"], record["seeds"]
+        if name in planned and planned[name].source != record["source"]:  # all of the new submission's jobs failed
+            del planned[name]
         entries[name] = BUILT_IN.get(name) or planned.get(name) or Entry(name, "outside", str, source=record["source"])
         seeds[name] = sorted([*seeds.get(name, []), seed])
         central |= {name} if record["centralised"] else set()

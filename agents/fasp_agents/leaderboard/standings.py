@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fasp_agents.leaderboard.protocol import TASKS
+from fasp_agents.leaderboard.protocol import SEEDS, TASKS
 from fasp_agents.leaderboard.results import ResultRecord
-from fasp_agents.reports import Spread, Table, spread
+from fasp_agents.reports import Spread, Table, pair_spread, spread
 
 
 @dataclass
@@ -18,6 +18,7 @@ class Row:
     runs: list[ResultRecord]
     cells: dict[str, Spread | None] = field(default_factory=dict)  # the first one ranks the row
     notes: list[str] = field(default_factory=list)
+    ranks: tuple[int, int] = (0, 0)  # the best and the worst place that its bounds allow
     cross_play: Any = None  # scores, by the seeds of the first agent and of the rest
 
     def __getitem__(self, name: str) -> Any:
@@ -29,6 +30,10 @@ class Row:
     @property
     def headline(self) -> Spread | None:
         return next(iter(self.cells.values()))
+
+    @property
+    def rank(self) -> str:
+        return "" if self.headline is None else " to ".join(map(str, dict.fromkeys(self.ranks)))
 
 
 @dataclass
@@ -45,6 +50,12 @@ class Board:
         """1 where a higher headline is better."""
         return -1 if self.track == "competitive" else 1
 
+    def span(self, row: Row) -> tuple[float, float]:
+        """From the worst to the best that a row may be, with higher better: its intervals, and any upper bound."""
+        cells = [cell for cell in (row.headline, row.cells.get("At most")) if cell is not None]
+        ends = [self.sign * end for cell in cells for end in cell] or [-np.inf, np.inf]
+        return min(ends) - 1e-9, max(ends) + 1e-9
+
     def named(self, entry: str) -> Row | None:
         return next((row for row in self.rows if row["entry"] == entry), None)
 
@@ -53,13 +64,14 @@ class Board:
             [
                 row["entry"],
                 *row.cells.values(),
+                row.rank,
                 len(row.runs),
                 f"{row['steps']:,}" if row["steps"] else "",
                 "; ".join(row.notes),
             ]
             for row in self.rows
         ]
-        return Table(self.game["id"], ["Entry", *self.rows[0].cells, "Seeds", "Steps", "Notes"], rows)
+        return Table(self.game["id"], ["Entry", *self.rows[0].cells, "Rank", "Seeds", "Steps", "Notes"], rows)
 
 
 def boards(records: Sequence[ResultRecord]) -> list[Board]:
@@ -83,16 +95,17 @@ def _board(records: Sequence[ResultRecord]) -> Board:
         [Row([own[seed] for seed in sorted(own)]) for own in runs.values()],
     )
     {"competitive": _competitive, "cooperative": _cooperative, "team": _round_robin}[board.track](board, records)
-    board.rows.sort(key=lambda row: np.inf if row.headline is None else -board.sign * round(row.headline.centre, 9))
+    worst, best = np.transpose([board.span(row) for row in board.rows])
+    for row, low, high in zip(board.rows, worst, best):
+        row.ranks = 1 + int((worst > high).sum()), len(best) - int((best < low).sum())
+    board.rows.sort(key=lambda row: (row.headline is None, sum(row.ranks), row["kind"] != "reference", row["entry"]))
     random = board.named("Random")
     for row in board.rows:
         row.notes += ["centralised"] * row["centralised"] + ["sees the whole pitch"] * row["sees_everything"]
         if row["kind"] != "reference" and row.headline and random and random.headline:
-            worst, best = (
-                min(board.sign * np.array(row.headline)),
-                max(board.sign * np.array(random.headline)),
-            )
-            row.notes += ["not better than random beyond its interval"] * bool(worst <= best + 1e-9)
+            row.notes += ["not better than random beyond its interval"] * (board.span(row)[0] <= board.span(random)[1])
+        if row["steps"] and len(row.runs) < len(SEEDS):
+            row.notes.append(f"only {len(row.runs)} of {len(SEEDS)} seeds finished")
     return board
 
 
@@ -105,7 +118,9 @@ def _competitive(board: Board, records: Sequence[ResultRecord]) -> None:
     )
     columns |= {"Against random": "against_random", "Against equilibrium": "against_equilibrium"}
     board.note = (
-        "Exact." if is_exact else "Exploitability has only bounds here, and the lower one ranks. Returns are exact."
+        "Exact."
+        if is_exact
+        else "Exploitability has only bounds here, and rows whose bounds overlap share their ranks. Returns are exact."
     )
     for row in board.rows:
         row.cells = {
@@ -137,17 +152,19 @@ def _cooperative(board: Board, records: Sequence[ResultRecord]) -> None:
         }
         row.cells["Value"] = spread(row.metric("value"))
         row.notes += ["sampled"] * (not row.metric("exact").all())
-        if can_score and (record := crossed.get(row["entry"])) and record["source"] == row["source"]:
+        record, seeds = crossed.get(row["entry"]), [run["seeds"][0] for run in row.runs]
+        if can_score and record and (record["source"], record["seeds"]) == (row["source"], seeds):
             scores = row.cross_play = (np.array(record["values"]) - floor) / (top - floor)
-            row.cells["With strangers"] = spread(
-                (scores.sum(0) + scores.sum(1) - 2 * scores.diagonal()) / (2 * len(scores) - 2)
-            )
+            row.cells["With strangers"] = pair_spread(scores)
             row.notes += ["strangers sampled"] * bool(not record["exact"] and row.metric("exact").all())
 
 
 def _round_robin(board: Board, records: Sequence[ResultRecord]) -> None:
     board.note, leads = "Sampled: this game is too large for tables.", defaultdict(list)
+    sources = {row["entry"]: row["source"] for row in board.rows}
     for record in (record for record in records if record["type"] == "match"):
+        if record["source"] != sources.get(record["entry"], "?") + sources.get(record["rival"], "?"):
+            continue  # one of the two has been replaced since
         for own, rival, sign in (
             (record["entry"], record["rival"], 1),
             (record["rival"], record["entry"], -1),

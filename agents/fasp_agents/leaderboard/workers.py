@@ -1,10 +1,11 @@
-"""Running jobs here with joblib, or on a Dask cluster."""
+"""Running jobs in processes here, or on a Dask cluster."""
 
+import pickle
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from typing import cast
 
-import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from fasp_agents.extras import require
 from fasp_agents.leaderboard.jobs import Job, JobResult
@@ -16,32 +17,25 @@ Finished = tuple[int, JobResult | str]  # a job's number, and its outcome or its
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def attempt(number: int, job: Job) -> Finished:
+def attempt(pickled: bytes) -> JobResult | str:
+    """The job is unpickled here, so that a package which a worker lacks gives an error like any other."""
     with _ONE_AT_A_TIME:
         try:
-            return number, job.run()
+            return cast(Job, pickle.loads(pickled)).run()
         except (Exception, SystemExit) as error:
-            return number, f"{type(error).__name__}: {error}"
+            return _text(error)
+
+
+def _text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def run_locally(jobs: Sequence[Job], workers: int) -> Iterator[Finished]:
-    waiting = dict(enumerate(jobs))
-
-    def finish(numbers: Sequence[int]) -> Iterator[Finished]:
-        for number, outcome in parallel_map(attempt, [(number, jobs[number]) for number in numbers], workers):
-            del waiting[number]
-            yield number, outcome
-
-    while waiting:
-        try:
-            yield from finish(list(waiting))
-        except BrokenExecutor:  # a worker died; try the jobs that were running one by one, to find whose it was
-            for number in list(waiting)[: joblib.effective_n_jobs(workers)]:
-                try:
-                    yield from finish([number])
-                except BrokenExecutor:
-                    del waiting[number]
-                    yield number, "its process died"
+    for number, future in parallel_map(attempt, [(pickle.dumps(job),) for job in jobs], workers):
+        if (error := future.exception()) is None:
+            yield number, future.result()
+        else:
+            yield number, "its process died" if isinstance(error, TerminatedWorkerError) else _text(error)
 
 
 def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Finished]:
@@ -49,6 +43,10 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Finished]:
     from distributed import Client, as_completed
 
     with Client(address, set_as_default=False) as client:
-        futures = {client.submit(attempt, number, job, pure=False): number for number, job in enumerate(jobs)}
+        futures = {client.submit(attempt, pickle.dumps(job), pure=False): number for number, job in enumerate(jobs)}
         for future in as_completed(futures, loop=client.loop):
-            yield future.result() if future.status == "finished" else (futures[future], "its worker died")
+            try:
+                outcome = future.result()
+            except Exception as error:  # such as a worker that died
+                outcome = _text(error)
+            yield futures[future], outcome

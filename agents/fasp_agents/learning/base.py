@@ -75,6 +75,15 @@ class Learner:
         fasp.limits.check("entries", int(np.prod(shape, dtype=object)), "the learner's tables need {} entries")
         return np.zeros(shape)
 
+    def _masks(self) -> Array:
+        """(learners, most observations, most actions): 1 for a legal action. Rows that pad allow the first."""
+        masks = self._blank()
+        masks[..., 0] = 1
+        for own, agent in zip(masks, self.agents):
+            rows, width = (table := self.spec.masks(agent)).shape
+            own[:rows, :width] = table
+        return masks
+
     @property
     def policies(self) -> dict[str, Any]:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import fasp_envs as fasp
 from fasp_agents.learning.base import Learner
 from fasp_envs import GameLike
 from fasp_envs.toolkit.basics import Array
-from fasp_envs.toolkit.games import TeamPolicy
+from fasp_envs.toolkit.games import TeamPolicy, legal_joint_actions
 from fasp_envs.toolkit.kernels import AliasTable, alias_table, draw, kernel
 
 STEPS_PER_COUNT = 256
@@ -52,6 +53,8 @@ class EmpiricalModel(Learner):
         height = (self.end + 1) * self.spec.moves.count
         self.counts = sparse.csr_array((height, self.end + 1), dtype=np.int64)
         self.rewards = np.zeros((len(self.agents), height))
+        legal = legal_joint_actions(self.spec, self.agents[0], np.arange(self.end))
+        self.legal = np.vstack([legal, np.ones(legal.shape[1], bool)])
 
     def _advance(self, left: int) -> None:
         moves, envs = self.spec.moves, self.env.num_envs
@@ -71,7 +74,16 @@ class EmpiricalModel(Learner):
         """Try each move in proportion to how unsure its next state is. Moves that look certain are still tried."""
         visits = self.counts.sum(axis=1) + 1.0
         impurity = 1 - self.counts.astype(float).power(2).sum(axis=1) / visits**2
-        return alias_table(np.sqrt(impurity).reshape(self.end + 1, -1))
+        return alias_table(np.sqrt(impurity).reshape(self.end + 1, -1) * self.legal)
+
+    def _stand_ins(self) -> Array:
+        """(states, moves): each move, with every masked action replaced by its agent's first legal one."""
+        moves = self.spec.moves
+        found = np.zeros(self.legal.shape, np.int64)
+        for agent, actions, stride in zip(self.agents, moves.actions.T, moves.offsets):
+            masks = np.pad(self.spec.masks(agent), ((0, 1), (0, 0)), constant_values=1)
+            found += stride * np.where(masks[:, actions], actions, masks.argmax(1)[:, None])
+        return found
 
     def model(self) -> fasp.Game:
         """The estimated game. A move that was never tried ends it, and pays nothing."""
@@ -81,9 +93,10 @@ class EmpiricalModel(Learner):
             (np.ones(len(untried)), (untried, np.full(len(untried), self.end))), shape=self.counts.shape
         )
         shares = 1 / np.maximum(visits, 1)
+        rows = (self._stand_ins() + np.arange(self.end + 1)[:, None] * self.spec.moves.count).ravel()
         return fasp.from_arrays(
-            sparse.diags_array(shares) @ self.counts + stops,
-            {agent: (total * shares).reshape(self.end + 1, -1) for agent, total in zip(self.agents, self.rewards)},
+            (sparse.diags_array(shares) @ self.counts + stops)[rows],
+            {agent: (own * shares)[rows].reshape(self.end + 1, -1) for agent, own in zip(self.agents, self.rewards)},
             actions=self.spec.action_counts,
             agents=self.agents,
             terminal=[self.end],
@@ -94,6 +107,18 @@ class EmpiricalModel(Learner):
     def policies(self) -> dict[str, Any]:
         solved = fasp.solve(self.model()).policies
         teams = {
-            own.agents: TeamPolicy(own.agents, own.table[:-1]) for own in solved.values() if isinstance(own, TeamPolicy)
+            own.agents: TeamPolicy(own.agents, self._legal_table(own.agents, own.table))
+            for own in solved.values()
+            if isinstance(own, TeamPolicy)
         }
-        return {agent: teams[own.agents] if isinstance(own, TeamPolicy) else own[:-1] for agent, own in solved.items()}
+        return {
+            agent: teams[own.agents] if isinstance(own, TeamPolicy) else self._legal_table([agent], own)
+            for agent, own in solved.items()
+        }
+
+    def _legal_table(self, agents: Sequence[str], table: Array) -> Array:
+        """Without the extra state, and with each masked action's weight given to its stand-in."""
+        joint = self.spec.moves.joint(tuple(map(self.spec.seat, agents)))
+        targets, legal = joint[self._stand_ins()[:, np.unique(joint, return_index=True)[1]]], np.zeros_like(table)
+        np.add.at(legal, (np.arange(len(table))[:, None], targets), table)
+        return legal[:-1]

@@ -14,7 +14,7 @@ import fasp_envs as fasp
 from fasp_agents.learning.base import Learner
 from fasp_envs import GameLike
 from fasp_envs.toolkit.basics import Array, check_integer, check_number
-from fasp_envs.toolkit.games import GameSpec, first_best
+from fasp_envs.toolkit.games import GameSpec, first_best, legal_joint_actions
 from fasp_envs.toolkit.kernels import kernel
 
 STEPS_PER_UPDATE = 20
@@ -34,10 +34,15 @@ class JointLearner(Learner):
                 f"this learner needs a team that moves at once and sees the same, unlike in {self.spec.name}"
             )
 
+    def _legal(self, features: Array) -> Array:
+        return legal_joint_actions(self.spec, self.agents[0], features)
+
     def _explore(self, steps: int) -> tuple[Array, ...]:
         moves, recorded = self.spec.moves, []
         for joints in self.generator.integers(moves.count, size=(-(-steps // self.env.num_envs), self.env.num_envs)):
             observations = self.observations[:, 0]
+            if self.spec.has_masks:
+                joints = (self._legal(observations) * self.generator.random((len(joints), moves.count))).argmax(1)
             rewards, terminated, _, info = self._step(moves.actions[joints])
             recorded.append((observations, joints, rewards[:, 0], info["final_obs"][:, 0], terminated))
         return tuple(map(np.concatenate, zip(*recorded)))
@@ -59,7 +64,10 @@ class JointLearner(Learner):
             given, agent = self.spec.features(first)[given], first
         rows = np.atleast_2d(given)
         rows = rows if agent in (None, first) else self.spec.translate(rows, agent, first)
-        return self._values(rows).reshape(*given.shape[:-1], *self.spec.action_counts)
+        values = self._values(rows)
+        if self.spec.has_masks:  # never tried, so put below every legal one
+            values = np.where(self._legal(rows), values, values.min(1, keepdims=True) - abs(values).max() - 1)
+        return values.reshape(*given.shape[:-1], *self.spec.action_counts)
 
     @property
     def q(self) -> JointLearner:
@@ -111,6 +119,7 @@ class ModelBasedQ(JointLearner):
         size, width = self.spec.observation_counts[0], self.spec.moves.count
         fasp.limits.check("entries", size * width * size, "the learner's counts need {} entries")
         self.counts, self.visits = np.zeros((size, width, size), np.float32), np.zeros((size, width))
+        self.legal = self._legal(np.arange(size))
         self.rewards, self.table = np.zeros((size, width)), np.zeros((size, width))
 
     def update(self, features: Array, joints: Array, rewards: Array, next_features: Array, terminated: Array) -> None:
@@ -120,7 +129,9 @@ class ModelBasedQ(JointLearner):
         np.add.at(self.rewards, (origins, joints), rewards)
         np.add.at(self.counts, (origins, joints, reached), ~terminated)
         states = np.unique(origins)
-        totals = self.rewards[states] + self.spec.discount * self.counts[states] @ self.table.max(1)
+        totals = self.rewards[states] + self.spec.discount * self.counts[states] @ np.where(
+            self.legal, self.table, -np.inf
+        ).max(1)
         self.table[states] = totals / np.maximum(self.visits[states], 1)
 
     def _values(self, features: Array) -> Array:
@@ -131,13 +142,13 @@ class ModelBasedQ(JointLearner):
 def _update_weighted(
     table: Array,
     visits: Array,
-    step: tuple[Array, Array, Array, Array, Array],
+    step: tuple[Array, Array, Array, Array, Array, Array],
     discount: float,
     power: float,
     interpolates: bool,
     spare: Array,
 ) -> None:
-    weights, joints, rewards, later_weights, terminated = step
+    weights, joints, rewards, later_weights, later_legal, terminated = step
     for index in range(len(joints)):
         spare[:], later = 0, 0.0
         for centre in range(len(table)):
@@ -146,12 +157,12 @@ def _update_weighted(
                 best = -np.inf
                 for joint in range(len(spare)):
                     spare[joint] += weight * table[centre, joint]
-                    best = max(best, table[centre, joint])
+                    best = max(best, table[centre, joint]) if later_legal[index, joint] else best
                 later += weight * best
         if interpolates:
             later = -np.inf
-            for value in spare:
-                later = max(later, value)
+            for joint in range(len(spare)):
+                later = max(later, spare[joint]) if later_legal[index, joint] else later
         target, joint = rewards[index] + discount * later * (not terminated[index]), joints[index]
         for centre in range(len(table)):
             weight = weights[index, centre]
@@ -226,7 +237,14 @@ class SoftAggregationQ(JointLearner):
 
     def update(self, features: Array, joints: Array, rewards: Array, next_features: Array, terminated: Array) -> None:
         joints, rewards, terminated = _checked(self.spec, joints, rewards, terminated, features, next_features)
-        step = self.memberships(features), joints, rewards, self.memberships(next_features), terminated
+        step = (
+            self.memberships(features),
+            joints,
+            rewards,
+            self.memberships(next_features),
+            self._legal(next_features),
+            terminated,
+        )
         _update_weighted(
             self.table,
             self.visits,

@@ -77,16 +77,18 @@ class PolicyGradient(Learner):
         self.rate, self.window, self.updates = check_number("rate", rate, 0), check_integer("window", window, 1), 0
         self.logits, self.momentum, self.power = self._blank(), self._blank(), self._blank()
         self.baselines = np.zeros(self.logits.shape[:2])
-        for own, seat in zip(self.logits, self.seats):
+        masks = self._masks()
+        for own, legal, seat in zip(self.logits, masks, self.seats):
             labels = self.spec.action_labels[seat]
-            own[:, len(labels) :] = -np.inf
-            own[:, [labels.index(check_choice("action", action, labels)) for action in forbidden]] = -np.inf
+            wanted = legal.copy()
+            wanted[:, [labels.index(check_choice("action", action, labels)) for action in forbidden]] = 0
+            own[np.where(wanted.any(1, keepdims=True), wanted, legal) == 0] = -np.inf
 
     def _advance(self, left: int) -> None:
         policies, slots, steps = softmax(self.logits, axis=2), np.arange(len(self.seats)), []
         for _ in range(self.window):
             observations, acting, actions = self.observations, self._acting(), np.empty_like(self.observations)
-            sample_actions(policies, self.action_counts, observations, 0.0, self.rng, actions)
+            sample_actions(policies, None, self.action_counts, observations, 0.0, self.rng, actions)
             rewards, terminated, ended, info = self._step(actions)
             after_end = self.baselines[slots, info["final_obs"]] * ~terminated[:, None] if ended.any() else rewards
             steps.append((observations, actions, acting, rewards, ended, after_end))

@@ -10,22 +10,22 @@ import numpy as np
 from fasp_agents.learning.base import Learner
 from fasp_envs import GameLike, PolicyLike
 from fasp_envs.toolkit.basics import Array, check_number
-from fasp_envs.toolkit.games import GAME_DEFAULT
+from fasp_envs.toolkit.games import GAME_DEFAULT, legal_joint_actions
 from fasp_envs.toolkit.kernels import Workspace, kernel, minimax, pick, roll, uniform, workspace
 
 
 @kernel
 def sample_actions(
-    policies: Array, counts: Array, observations: Array, exploration: float, rng: Array, out: Array
+    policies: Array, masks: Array | None, counts: Array, observations: Array, exploration: float, rng: Array, out: Array
 ) -> None:
     for env in range(len(observations)):
         for slot in range(len(counts)):
-            explores = uniform(rng) < exploration
-            out[env, slot] = (
-                roll(rng, counts[slot])
-                if explores
-                else pick(rng, policies[slot, observations[env, slot], : counts[slot]])
-            )
+            if uniform(rng) >= exploration:
+                out[env, slot] = pick(rng, policies[slot, observations[env, slot], : counts[slot]])
+            elif masks is None:
+                out[env, slot] = roll(rng, counts[slot])
+            else:
+                out[env, slot] = pick(rng, masks[slot, observations[env, slot], : counts[slot]])
 
 
 @kernel
@@ -65,21 +65,25 @@ def _update_minimax(
     values: Array,
     policy: Array,
     work: Workspace,
+    stand_ins: tuple[Array, Array],
     step: tuple[Array, Array, Array, Array, Array, Array],
     discount: float,
     rate: float,
 ) -> None:
+    """A masked action, of either player, is given the payoffs of a legal one that stands in for it."""
     last_observations, last_actions, replies, rewards, next_observations, terminated = step
     for env in range(len(last_observations)):
         own = q[last_observations[env]]
         target = rewards[env] + discount * values[next_observations[env]] * (not terminated[env])
         own[last_actions[env], replies[env]] += rate * (target - own[last_actions[env], replies[env]])
+        rows, columns = stand_ins[0][last_observations[env]], stand_ins[1][last_observations[env]]
         for row in range(len(work.rows)):
+            policy[last_observations[env], row] = 0
             for column in range(len(work.columns)):
-                work.payoffs[row, column] = own[row, column]
+                work.payoffs[row, column] = own[rows[row], columns[column]]
         values[last_observations[env]] = minimax(work)[0]
         for row in range(len(work.rows)):
-            policy[last_observations[env], row] = work.rows[row]
+            policy[last_observations[env], rows[row]] += work.rows[row]
 
 
 class _Tabular(Learner):
@@ -105,7 +109,8 @@ class _Tabular(Learner):
             check_number("initial", initial),
         )
         self.rate, self.decay = check_number("rate", rate, 0, 1), check_number("decay", decay, 0, 1)
-        self.weights = self._blank() + 1
+        self.weights = self._masks()
+        self.masks = self.weights.copy() if self.spec.has_masks else None
         self.values = np.full(self.weights.shape[:2], self.initial)
         self._prepare()
 
@@ -114,7 +119,9 @@ class _Tabular(Learner):
 
     def _act(self) -> tuple[Array, float]:
         actions = np.empty_like(self.observations)
-        sample_actions(self.weights, self.action_counts, self.observations, self.exploration, self.rng, actions)
+        sample_actions(
+            self.weights, self.masks, self.action_counts, self.observations, self.exploration, self.rng, actions
+        )
         return actions, self.rate * self.decay**self.steps
 
     @property
@@ -151,7 +158,7 @@ class QLearning(_Tabular):
     """
 
     def _prepare(self) -> None:
-        self.table = self._blank() + self.initial
+        self.table = np.where(self.weights, self.initial, -np.inf)
         self._pending = (
             np.full_like(self.observations, -1),
             np.zeros_like(self.observations),
@@ -214,7 +221,15 @@ class MinimaxQ(_Tabular):
         if spec.turn_taking or len(spec.agents) != 2:
             raise ValueError(f"minimax-Q needs two players who move at once, which {spec.name} does not have")
         self.table = self._blank(max(spec.action_counts)) + self.initial
+        self._stand_ins = [(self._legal(seat, seat), self._legal(seat, 1 - seat)) for seat in self.seats]
         self._work = [workspace(spec.action_counts[seat], spec.action_counts[1 - seat]) for seat in self.seats]
+
+    def _legal(self, seat: int, mover: int) -> Array:
+        """(the seat's observations, the mover's actions): each action if it may be legal, or else one that is."""
+        spec = self.spec
+        joint = legal_joint_actions(spec, spec.agents[seat], np.arange(spec.observation_counts[seat]))
+        masks = joint.reshape(-1, *spec.action_counts).any(2 - mover)
+        return np.where(masks, np.arange(masks.shape[1]), masks.argmax(1)[:, None])
 
     def _advance(self, left: int) -> None:
         last_observations, (actions, rate) = self.observations, self._act()
@@ -234,6 +249,7 @@ class MinimaxQ(_Tabular):
                 self.values[slot],
                 self.weights[slot],
                 self._work[slot],
+                self._stand_ins[slot],
                 step,
                 self.spec.discount,
                 rate,

@@ -29,8 +29,10 @@ class AnchoredPolicy(ActorCriticPolicy):
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
         values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
         if self._anchors and entropy is not None:
-            distribution: Any = self.action_dist.distribution  # of this very batch
+            found: Any = self.action_dist.distribution  # of this very batch
+            heads = found if isinstance(found, list) else [found]
             with torch.no_grad():
-                anchor = self._anchors[0](obs).log_softmax(-1)
-            entropy = entropy - self.pull * (distribution.probs * (distribution.logits - anchor)).sum(-1)
+                anchors = self._anchors[0](obs).split([head.probs.shape[-1] for head in heads], -1)
+            for head, anchor in zip(heads, anchors):
+                entropy = entropy - self.pull * (head.probs * (head.logits - anchor.log_softmax(-1))).sum(-1)
         return values, log_probabilities, entropy

@@ -71,14 +71,16 @@ class EachRollout(BaseCallback):
 
 
 def apply_schedules(model: Any, settings: dict[str, Any], progress: float) -> None:
-    """The learning rate and DQN's exploration fall linearly, and the entropy bonus geometrically."""
-    rate = settings["learning_rate"] * (1 - progress * (1 - settings["final_rate"]))
+    """The learning rate and DQN's exploration fall linearly, and the entropy bonus geometrically unless an end is 0."""
+    rate = settings["learning_rate"]
+    rate = rate(1 - progress) if callable(rate) else rate * (1 - progress * (1 - settings["final_rate"]))
     model.lr_schedule = lambda _: rate
     if "entropy" in settings:
         first, last = settings["entropy"]
-        model.ent_coef = first * (last / first) ** min(progress / settings["entropy_span"], 1)
+        share = min(progress / settings["entropy_span"], 1)
+        model.ent_coef = first * (last / first) ** share if first and last else first + (last - first) * share
     if "exploration" in settings:
-        epsilon = float(np.interp(progress, (0, 0.5), settings["exploration"]))
+        epsilon = float(np.interp(progress, (0, settings.get("exploration_fraction", 0.5)), settings["exploration"]))
         model.exploration_schedule = lambda _: epsilon
 
 

@@ -5,6 +5,7 @@ from importlib import resources
 from typing import Any
 
 from fasp_envs import Game
+from fasp_envs.toolkit.basics import check_integer, check_number
 from fasp_envs.toolkit.games import NavigationRoom, Soccer, spec_of
 
 
@@ -25,4 +26,36 @@ def settings_for(algorithm: str, game: Game) -> dict[str, Any]:
     for table in (tables[family] for family in families(game)):
         settings |= {name: value for name, value in table.items() if not isinstance(value, dict)}
         settings |= table.get(algorithm.removeprefix("maskable-"), {})
+    return settings
+
+
+def with_overrides(settings: dict[str, Any], overrides: dict[str, Any], algorithm: str, mode: str) -> dict[str, Any]:
+    """The settings of a run. An override that the run would not obey is refused."""
+    settings = {name: value for name, value in settings.items() if name != "anchor" or algorithm in ("ppo", "a2c")}
+    obstacles = {
+        "anchor": algorithm not in ("ppo", "a2c") and "only ppo and a2c take an anchor",
+        "sharpness": algorithm == "dqn" and "dqn takes no sharpness",
+        "pool_size": mode != "pool" and "pool_size needs mode='pool'",
+        "phases": mode not in ("pool", "separate") and "phases needs mode='pool' or mode='separate'",
+    }
+    for name, value in overrides.items():
+        if obstacles.get(name) and value is not None:
+            raise ValueError(obstacles[name])
+    ends = {"exploration_initial_eps": 0, "exploration_final_eps": 1}
+    if "exploration" in overrides and ends.keys() & overrides.keys():
+        raise ValueError("give exploration=[first, last] or SB3's own two settings, but not both")
+    settings = {name: value for name, value in (settings | overrides).items() if value is not None or name != "anchor"}
+    if "exploration" in settings:
+        settings["exploration"] = [overrides.get(name, settings["exploration"][end]) for name, end in ends.items()]
+    for name in settings.keys() & {"entropy", "exploration", "anchor"}:
+        if not isinstance(settings[name], list | tuple) or len(settings[name]) != 2:
+            raise ValueError(f"{name} must be a pair of numbers, not {settings[name]!r}")
+        for number in settings[name]:
+            check_number(name, number, 0)
+    if not callable(settings["learning_rate"]):
+        check_number("learning_rate", settings["learning_rate"], 0)
+    elif "final_rate" in overrides:
+        raise ValueError("a learning_rate that is a function is its own schedule, so it takes no final_rate")
+    check_integer("pool_size", settings["pool_size"], 1)
+    check_integer("phases", settings["phases"], 1)
     return settings

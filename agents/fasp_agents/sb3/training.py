@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 import io
 import math
-import random
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,23 +15,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import stable_baselines3
 import torch
-from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
-from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common import logger
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 import fasp_envs as fasp
+from fasp_agents.extras import require
 from fasp_agents.sb3.anchor import AnchoredPolicy
 from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, sharpen
-from fasp_agents.sb3.settings import settings_for
+from fasp_agents.sb3.settings import settings_for, with_overrides
 from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env
 from fasp_envs import Game, GameLike, PolicyLike
-from fasp_envs.toolkit.basics import FilePath, check_choice, check_integer, write_atomically
-from fasp_envs.toolkit.games import spec_of
+from fasp_envs.toolkit.basics import FilePath, Generators, check_choice, check_integer, write_atomically
+from fasp_envs.toolkit.games import Frozen, spec_of
 
-ALGORITHMS: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "maskable-ppo": MaskablePPO}
+ALGORITHMS = {"ppo": "PPO", "a2c": "A2C", "dqn": "DQN", "maskable-ppo": "MaskablePPO"}
 MODES = ("shared", "separate", "central", "fixed", "pool")
 OPTIONAL_SETTINGS = ("max_cycles", "anchor")
 
@@ -85,9 +85,22 @@ def load_archive(path: FilePath) -> Any:
     """
     data = load_from_zip_file(Path(path), device="cpu")[0] or {}
     names = " ".join(kind.__name__ for kind in data["policy_class"].__mro__)
-    known = {"Maskable": MaskablePPO, "Recurrent": RecurrentPPO, "QRDQN": QRDQN, "DQN": DQN}
-    algorithm: Any = next((kind for mark, kind in known.items() if mark in names), PPO if "clip_range" in data else A2C)
-    return algorithm.load(path, device="cpu")
+    by_policy = {"Maskable": "MaskablePPO", "Recurrent": "RecurrentPPO", "QRDQN": "QRDQN", "DQN": "DQN", "ARS": "ARS"}
+    by_setting = {"clip_range": "PPO", "cg_max_steps": "TRPO"}
+    found = [
+        *(by_policy[mark] for mark in by_policy if mark in names),
+        *(by_setting[n] for n in by_setting if n in data),
+    ]
+    with _contained():
+        return _algorithm([*found, "A2C"][0]).load(path, device="cpu")
+
+
+def _algorithm(name: str) -> Any:
+    """sb3-contrib is imported only for one of its own."""
+    if hasattr(stable_baselines3, name):
+        return getattr(stable_baselines3, name)
+    require("contrib")
+    return getattr(importlib.import_module("sb3_contrib"), name)
 
 
 def train(
@@ -128,7 +141,7 @@ def train(
         True
     """
     game = fasp.game(game)
-    kind = ALGORITHMS[check_choice("algorithm", algorithm, ALGORITHMS)]
+    kind = _algorithm(ALGORITHMS[check_choice("algorithm", algorithm, ALGORITHMS)])
     if mode != "fixed" and (seat is not None or not (isinstance(others, Mapping) or others == "random")):
         raise ValueError("seat and a single policy for others need mode='fixed'")
     settings = settings_for(algorithm, game)
@@ -138,14 +151,12 @@ def train(
         "seed",
         "ent_coef",
         "policy_kwargs",
+        "tensorboard_log",
+        "_init_setup_model",
     }
     for name in overrides:
         check_choice("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
-    if kind is MaskablePPO:
-        settings.pop("anchor", None)
-    settings = {name: value for name, value in (settings | overrides).items() if value is not None or name != "anchor"}
-    if "anchor" in settings and kind not in (PPO, A2C):
-        raise ValueError("only ppo and a2c take an anchor")
+    settings = with_overrides(settings, overrides, algorithm, mode)
     run = _Run(game, check_choice("mode", mode, MODES), others, settings, watch)
     agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
     groups = [[agent] for agent in agents] if mode == "separate" else [agents]
@@ -159,7 +170,8 @@ def train(
                 **{"gamma": run.gamma, "device": "cpu"} | {name: settings[name] for name in accepted & set(settings)},
             )
             folder = None if log is None else str(Path(log) / (group[0] if len(groups) > 1 else ""))
-            model.set_logger(logger.configure(folder, ["tensorboard", "csv"]) if folder else logger.Logger(None, []))
+            formats = [*["tensorboard", "csv"] * bool(folder), *["stdout"] * bool(settings.get("verbose"))]
+            model.set_logger(logger.configure(folder, formats) if formats else logger.Logger(None, []))
             sharpen(model.policy, settings["sharpness"])
             model.reward_unit = run.reward_unit  # what its critic counts in
             run.models |= dict.fromkeys(group, model)
@@ -172,16 +184,15 @@ def train(
 @contextlib.contextmanager
 def _contained() -> Iterator[None]:
     """SB3 seeds the global generators; put them back. Networks this small run fastest on one thread."""
-    threads, states = torch.get_num_threads(), (random.getstate(), np.random.get_state())  # noqa: NPY002
+    threads, generators = torch.get_num_threads(), Generators()
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # slots need not divide evenly
             yield
     finally:
         torch.set_num_threads(threads)
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
+        generators.restore()
 
 
 class _Run:
@@ -228,7 +239,7 @@ class _Run:
                 if (due := math.ceil(self.steps / len(groups) * turn / turns) - model.num_timesteps) > 0:
                     if len(groups) > 1:
                         fixed = self.others if isinstance(self.others, Mapping) else {}
-                        model.env.unwrapped.views[0].set_others({**fixed, **self.models})
+                        model.env.unwrapped.views[0].set_others(Frozen({**fixed, **self.models}))
                     callbacks = [EachRollout(partial(self._before_rollout, models)), *[grader] * graded]
                     model.learn(due, callbacks, reset_num_timesteps=turn == 1, log_interval=self._log_interval(model))
         for model in models:
@@ -241,7 +252,7 @@ class _Run:
             model.set_logger(logger.Logger(None, []))
 
     def _log_interval(self, model: Any) -> int:
-        return model.n_envs if isinstance(model, DQN) else 1
+        return model.n_envs if isinstance(model, stable_baselines3.DQN) else 1
 
     def _before_rollout(self, models: Sequence[Any], model: Any) -> None:
         settings, progress = self.settings, min(sum(own.num_timesteps for own in models) / self.steps, 1)
@@ -261,6 +272,6 @@ class _Run:
         network = model.policy_class(**model.policy._get_constructor_parameters())
         network.load_state_dict(model.policy.state_dict())
         network.observation_space = model.observation_space
-        self.pool = [*self.pool, network][-self.settings["pool_size"] :]
+        self.pool = [*self.pool, fasp.policy(network, normalizer=False)][-self.settings["pool_size"] :]
         for view in model.env.unwrapped.views:
-            view.set_others(fasp.mixture(self.pool))
+            view.set_others(Frozen(fasp.mixture(self.pool)))

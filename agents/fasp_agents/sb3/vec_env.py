@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 import fasp_envs as fasp
 from fasp_envs import Game, GameLike, PolicyLike, batch_env, vector_env
 from fasp_envs.toolkit.basics import Array
-from fasp_envs.toolkit.games import GAME_DEFAULT, ObservationMode, RenderMode, row_of
+from fasp_envs.toolkit.games import GAME_DEFAULT, IllegalMode, ObservationMode, RenderMode, row_of
 
 Step = tuple[Any, Array, Array, Array, dict[str, Array], Any]  # ending with the final observations
 
@@ -62,7 +62,10 @@ class _EverySeat:
             raise ValueError(f"actions must have shape ({self.slots},), not {actions.shape}")
         observations, rewards, terminated, truncated, info = self.env.step(actions.reshape(-1, self.per_game))
         final = self._flat(info.pop("final_obs"))
-        info = {name: rows.repeat(self.per_game, axis=0) for name, rows in info.items()}
+        info = {
+            name: rows.ravel() if name == "illegal_action" else rows.repeat(self.per_game, axis=0)
+            for name, rows in info.items()
+        }
         flags = terminated.repeat(self.per_game), truncated.repeat(self.per_game)
         return self._flat(observations), rewards.ravel(), *flags, info, final
 
@@ -132,6 +135,8 @@ class FaspVecEnv(VecEnv):
         return block.set_state(state, seed)
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if attr_name in ("observation_space", "action_space"):  # a slot's, where a batch has its own
+            return [getattr(self, attr_name) for _ in self._get_indices(indices)]
         return [getattr(self._owners[slot][0], attr_name) for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
@@ -139,6 +144,13 @@ class FaspVecEnv(VecEnv):
             setattr(view, attr_name, value)
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(*method_args, *method_kwargs.values(), indices=indices)  # type: ignore[misc]
+        if method_name == "has_wrapper_attr":
+            return [self.has_attr(*method_args, *method_kwargs.values()) for _ in self._get_indices(indices)]
+        if method_name == "set_wrapper_attr":
+            self.set_attr(*method_args[:2], indices=indices)  # type: ignore[misc]
+            return [True for _ in self._get_indices(indices)]
         if method_name == "action_masks":
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
@@ -191,6 +203,7 @@ def make_vec_env(
     observations: ObservationMode = "features",
     details: bool = False,
     render_mode: RenderMode | None = None,
+    illegal: IllegalMode = "replace",
     **options: Any,
 ) -> VecEnv:
     """Many games at once as a native SB3 `VecEnv`.
@@ -206,6 +219,8 @@ def make_vec_env(
         observations: "features", "index" or "masked".
         details: add each step's `measures` and `actions` to the infos.
         render_mode: "ansi", "rgb_array" or "human".
+        illegal: "replace" carries out a masked action as a legal one, and sets `illegal_action` in the infos.
+            "raise" makes it a ValueError.
         **options: the game's own.
 
     Returns:
@@ -224,6 +239,7 @@ def make_vec_env(
         "observations": observations,
         "details": details,
         "render_mode": render_mode,
+        "illegal": illegal,
     }
     view: vector_env | batch_env
     if seat == "shared":

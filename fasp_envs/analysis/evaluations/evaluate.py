@@ -50,6 +50,7 @@ def evaluate(
     Raises:
         PolicyError: a policy is missing or does not fit; or it gives no probabilities, and `episodes` is not given.
         DivergenceError: an undiscounted sum has no finite value.
+        ConvergenceError: a sampled long-run average has not settled.
 
     Example:
         >>> result = fasp.evaluate("KuhnPoker", "random")

@@ -26,6 +26,7 @@ class Evaluation(Answer):
         values: each agent's value from the start.
         measures: the same for each measure, without those whose undiscounted sum diverges.
         intervals: if sampled, each agent's 95% interval.
+        standard_errors: if sampled, that of each agent's value.
         episodes: if sampled, how many were played.
         centralised: whether a policy plays or watches several agents at once.
         exact: False if it was sampled.
@@ -43,3 +44,4 @@ class Evaluation(Answer):
     intervals: dict[str, tuple[float, float]] | None = None
     episodes: int | None = None
     centralised: bool = False
+    standard_errors: dict[str, float] | None = None

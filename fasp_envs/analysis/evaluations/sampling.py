@@ -2,6 +2,7 @@
 
 import math
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,47 +11,81 @@ from fasp_envs.analysis.evaluations.problem import Evaluation, EvaluationProblem
 from fasp_envs.analysis.method import Method
 from fasp_envs.simulation.rollouts import rollout
 from fasp_envs.util.checks import check_integer
-from fasp_envs.util.errors import DivergenceError
+from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
 
 DEFAULT_EPISODES = 2000
 NEGLIGIBLE = 1e-6  # a discounted episode stops once the discount falls to this
-LONG_RUN = 2000  # steps, for an average without a horizon
+BURN_IN, WINDOW = 500, 750  # steps; a long-run average is that of two windows, which must agree
 LONGEST_EPISODE = 20_000
+RARE = -math.log(0.025)  # what none of n episodes shows may still have a probability of RARE / n
+
+
+class _Sample(NamedTuple):
+    totals: Array  # (episodes, measures): each episode's weighted sums
+    weight: float  # the sum of the weights of the steps that were played
+    tail: float  # the mean of that over the steps that were cut off
 
 
 def _run(problem: EvaluationProblem) -> Evaluation:
-    spec, totals = problem.spec, _sample_measures(problem)
-    returns = dict(zip(spec.agents, spec.reward_weights @ totals.T))
+    spec, criterion = problem.spec, problem.criterion
+    episodes = check_integer("episodes", DEFAULT_EPISODES if problem.episodes is None else problem.episodes, 2)
+    is_long_run = criterion.average and criterion.horizon is None
+    sample = (_long_run if is_long_run else _sums)(problem, episodes)
+    returns = spec.reward_weights @ sample.totals.T
+    intervals = [_interval(own, rewards, sample) for own, rewards in zip(returns, spec.reward_table.T)]
     return Evaluation(
-        {agent: float(own.mean()) for agent, own in returns.items()},
-        dict(zip(spec.measure_names, totals.mean(0).tolist())),
-        {agent: _interval(own) for agent, own in returns.items()},
-        len(totals),
+        dict(zip(spec.agents, returns.mean(1).tolist())),
+        dict(zip(spec.measure_names, sample.totals.mean(0).tolist())),
+        dict(zip(spec.agents, intervals)),
+        episodes,
+        standard_errors=dict(zip(spec.agents, (returns.std(1, ddof=1) / math.sqrt(episodes)).tolist())),
         exact=False,
     )
 
 
-def _sample_measures(problem: EvaluationProblem) -> Array:
-    """(episodes, measures): each episode's weighted sums."""
-    spec, policies, criterion, episodes, seed = problem
+def _sums(problem: EvaluationProblem, episodes: int) -> _Sample:
+    spec, policies, criterion, _, seed = problem
     discount, steps = criterion.discount, criterion.horizon
     if steps is None:
-        fading = math.ceil(math.log(NEGLIGIBLE) / math.log(max(discount, NEGLIGIBLE))) if discount < 1 else 0
-        steps = LONG_RUN if criterion.average else fading or LONGEST_EPISODE + 1
-    episodes = check_integer("episodes", DEFAULT_EPISODES if episodes is None else episodes, 2)
-    totals = np.zeros((episodes, len(spec.measure_names)))
-    for step, turn in enumerate(islice(rollout(spec, policies, episodes, seed), 1, steps + 1)):
-        if criterion.is_endless and step == LONGEST_EPISODE:
+        steps = math.ceil(math.log(NEGLIGIBLE) / math.log(max(discount, NEGLIGIBLE))) if discount < 1 else None
+    turns = rollout(spec, policies, episodes, seed)
+    totals, weight, next_weight = np.zeros_like((turn := next(turns)).measures), 0.0, criterion.step_weight
+    for step, turn in enumerate(islice(turns, steps)):
+        if steps is None and step == LONGEST_EPISODE:
             raise DivergenceError(f"an episode went on for {step:,} steps; give a discount below 1, or a horizon")
-        totals += discount**step * turn.measures
-    return totals / steps if criterion.average else totals
+        totals += next_weight * turn.measures
+        weight, next_weight = weight + next_weight, next_weight * discount
+    is_cut = criterion.horizon is None and discount < 1
+    return _Sample(totals, weight, next_weight / (1 - discount) * turn.playing().mean() if is_cut else 0.0)
 
 
-def _interval(samples: Array) -> tuple[float, float]:
-    """Student's 95% interval for the mean."""
-    margin = stdtrit(len(samples) - 1, 0.975) * samples.std(ddof=1) / math.sqrt(len(samples))
-    return float(samples.mean() - margin), float(samples.mean() + margin)
+def _long_run(problem: EvaluationProblem, episodes: int) -> _Sample:
+    """The windows are tapered, so that a cycle which does not fit into them leaves almost no error."""
+    turns = rollout(problem.spec, problem.policies, episodes, problem.seed)
+    windows, taper = np.zeros((2, *(turn := next(turns)).measures.shape)), np.hanning(WINDOW + 2)[1:-1]
+    taper, playing = taper / taper.sum(), 0
+    for step, turn in enumerate(islice(turns, BURN_IN + 2 * WINDOW), -BURN_IN):
+        if step >= 0:
+            windows[step // WINDOW] += taper[step % WINDOW] * turn.measures
+        playing = playing if step else turn.playing().sum()
+    if not turn.playing().any():  # nothing is paid after the end
+        return _Sample(np.zeros_like(windows[0]), 1.0, 0.0)
+    drift = (windows[1] - windows[0]) @ problem.spec.reward_weights.T
+    allowed = 5 * drift.std(0, ddof=1) / math.sqrt(episodes) + 1e-4 * np.ptp(problem.spec.reward_table, axis=0)
+    if turn.playing().sum() < playing or (episodes >= 30 and (abs(drift.mean(0)) > allowed).any()):
+        raise ConvergenceError("play has not settled, so its long-run average cannot be sampled; give a horizon")
+    return _Sample(windows.mean(0), 1.0, 0.0)
+
+
+def _interval(returns: Array, rewards: Array, sample: _Sample) -> tuple[float, float]:
+    """Student's 95% interval, widened for an outcome too rare to have been drawn, and for the steps cut off."""
+    count, mean = len(returns), returns.mean()
+    margin = stdtrit(count - 1, 0.975) * returns.std(ddof=1) / math.sqrt(count)
+    least, most = min(rewards.min() * sample.weight, returns.min()), max(rewards.max() * sample.weight, returns.max())
+    share = min(RARE / count, 1)
+    low = mean - margin - share * (mean - least) + sample.tail * rewards.min()
+    return float(low), float(mean + margin + share * (most - mean) + sample.tail * rewards.max())
 
 
 SAMPLING = Method("sampling", lambda problem: None, _run)

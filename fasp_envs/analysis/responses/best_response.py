@@ -54,9 +54,13 @@ def best_response(
 
 
 def respond(
-    spec: GameSpec, others: Sequence[Policy], seats: tuple[int, ...], present: Sequence[Policy] = ()
+    spec: GameSpec,
+    others: Sequence[Policy],
+    seats: tuple[int, ...],
+    present: Sequence[Policy] = (),
+    any_action: bool = False,
 ) -> BestResponse:
     """`best_response` for seated policies. Its policy is always a mapping."""
     model, factor = equivalent_game(spec)
-    found = run_first(METHODS, ResponseProblem(model, others, seats, present))
+    found = run_first(METHODS, ResponseProblem(model, others, seats, present, any_action))
     return replace(found, value=factor * found.value, upper=factor * found.upper)

@@ -27,7 +27,7 @@ def _run(problem: ResponseProblem) -> BestResponse:
     rough = ProjectedAscent(problem.induced, problem.seats, Criterion(spec.discount, precision=ASCENT_TOLERANCE))
     starts = [_imitate(fine, np.nan_to_num(informed.values), problem.weights), fine.uniform()]
     with contextlib.suppress(PolicyError):
-        starts += [[own_table(policy) for policy in problem.present]] if problem.present else []
+        starts += [fine.legal([own_table(policy) for policy in problem.present])] if problem.present else []
     closed = upper - CLOSED_GAP * max(mdp.start_value(informed.sizes), mdp.floor(np.array(upper)))
     reached = []
     for start in starts:
@@ -48,7 +48,9 @@ def _imitate(ascent: ProjectedAscent, informed_values: Array, weights: Array) ->
     visits = induced.chain(induced.joint_policy(ascent.choices(tables)), ascent.criterion).visits
     by_move = move_gradient(induced, [GradientTerm(visits, 1, ascent.criterion.discount * informed_values)], weights)
     for slot, table in enumerate(tables):
-        tables[slot] = np.eye(table.shape[1])[ascent.gradients(tables, by_move)[slot].argmax(1)]
+        tables[slot] = np.eye(table.shape[1])[
+            np.where(ascent.masks[slot], ascent.gradients(tables, by_move)[slot], -np.inf).argmax(1)
+        ]
     return tables
 
 

@@ -21,6 +21,7 @@ class ResponseProblem:
     others: Sequence[Policy]  # for all but `seats`
     seats: tuple[int, ...]  # those that respond, for their mean reward
     present: Sequence[Policy] = ()  # what they play now, from which a search may start
+    any_action: bool = False  # whether they may take masked actions too
 
     @cached_property
     def weights(self) -> Array:
@@ -29,7 +30,7 @@ class ResponseProblem:
 
     @cached_property
     def induced(self) -> InducedGame:
-        return InducedGame(self.spec, self.others)
+        return InducedGame(self.spec, self.others, self.any_action)
 
     @cached_property
     def mdp(self) -> MDP:

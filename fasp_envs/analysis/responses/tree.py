@@ -1,10 +1,13 @@
 """One agent's exact response in a finite tree, over its information sets."""
 
+from typing import Any
+
 from fasp_envs.analysis.method import InapplicableError, Method
 from fasp_envs.analysis.responses.problem import BestResponse, ResponseProblem
 from fasp_envs.policies.controller import AutomatonForm
 from fasp_envs.solvers.automata import Automaton
 from fasp_envs.solvers.tree_search import is_tree, solve_tree
+from fasp_envs.tabular.masks import redrawn
 from fasp_envs.util.errors import TooLargeError
 
 
@@ -23,7 +26,11 @@ def _run(problem: ResponseProblem) -> BestResponse:
         raise InapplicableError(str(error)) from error
     except RecursionError as error:
         raise InapplicableError("the tree is too deep to search") from error
-    policy = AutomatonForm(found) if isinstance(found, Automaton) else found
+    masks = problem.induced.masks(seat)  # for the observations that the search never met
+    if isinstance(found, Automaton):
+        policy: Any = AutomatonForm(found._replace(choices=redrawn(found.choices, masks[..., None], axis=-2)))
+    else:
+        policy = redrawn(found, masks)
     return BestResponse({spec.agents[seat]: policy}, value, value, exact=True)
 
 

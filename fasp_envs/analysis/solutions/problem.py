@@ -53,7 +53,8 @@ class Solution(Answer):
 class SolutionProblem:
     """A game to solve. The methods for finite games work on `model`, its equivalent."""
 
-    def __init__(self, spec: GameSpec) -> None:
+    def __init__(self, spec: GameSpec, any_action: bool = False) -> None:
+        self.any_action = any_action  # whether masked actions may be taken too
         self.spec, (self.model, self._factor) = spec, equivalent_game(spec)
 
     @cached_property
@@ -80,7 +81,7 @@ class SolutionProblem:
 
     @cached_property
     def induced(self) -> InducedGame:
-        return InducedGame(self.model, [])
+        return InducedGame(self.model, [], self.any_action)
 
     @cached_property
     def mdp(self) -> MDP:

@@ -53,8 +53,8 @@ def solve(game: GameLike | Array | Sequence[Sequence[float]]) -> Solution:
     return replace(solution, policies={agent: table[0] for agent, table in solution.policies.items()})
 
 
-def solve_spec(spec: GameSpec) -> Solution:
-    solution = run_first(METHODS, SolutionProblem(spec))
+def solve_spec(spec: GameSpec, any_action: bool = False) -> Solution:
+    solution = run_first(METHODS, SolutionProblem(spec, any_action))
     return replace(
         solution, policies=dict(solution.policies), values=dict(solution.values)
     )  # a method may keep its own

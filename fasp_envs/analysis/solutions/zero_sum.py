@@ -29,6 +29,9 @@ def _simultaneously(problem: SolutionProblem) -> Solution:
     layout = np.empty((rows.max() + 1, columns.max() + 1), np.int64)
     layout[rows, columns] = np.arange(model.moves.count)
     found, strategies = solve_simultaneous(problem.mdp, model.discount, layout)
+    if model.has_masks:
+        joint = problem.mdp.legal(found.policy)[:, layout]
+        strategies = joint.sum(2), joint.sum(1)
     policies: dict[str, Any] = dict.fromkeys(model.agents)
     for side, strategy in zip(model.sides, strategies):
         agents, table = model.names(side), strategy[problem.states[side[0]]]

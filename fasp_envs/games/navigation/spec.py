@@ -29,6 +29,7 @@ def _count_landings(room: Room, points: Array, slips: Array, cells: int, counts:
 
 
 class NavigationSpec(CompiledSpec):
+    shaping_options = ("walls",)
     has_finite_observations = False
     shares_observation = True
     feature_widths = (5, 5)

@@ -227,5 +227,17 @@ def _encode_before(match: MatchSettings, state: Array, seat: int, out: Array) ->
     encode_position(match.pitch, state[_before(match) :], seat, out)
 
 
-SIMULTANEOUS = Dynamics(_start, everyone_moves, _advance_together, _is_over, _observe, _encode)
-TURN_TAKING = Dynamics(_start_turns, _whose_turn, _advance_one, _turns_are_over, _observe_before, _encode_before)
+@inline
+def _has_ball(match: MatchSettings, position: Array, seat: int, observation: int) -> int:
+    return int(holder_of(match.pitch, position) == seat)
+
+
+@inline
+def _had_ball(match: MatchSettings, state: Array, seat: int, observation: int) -> int:
+    return _has_ball(match, state[_before(match) :], seat, observation)
+
+
+SIMULTANEOUS = Dynamics(_start, everyone_moves, _advance_together, _is_over, _observe, _encode, _has_ball)
+TURN_TAKING = Dynamics(
+    _start_turns, _whose_turn, _advance_one, _turns_are_over, _observe_before, _encode_before, _had_ball
+)

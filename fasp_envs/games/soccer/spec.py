@@ -26,6 +26,8 @@ SCRIPT_TABLE_POSITIONS = 200_000
 class SoccerSpec(CompiledSpec):
     game: Soccer
 
+    shaping_options = ("rows", "cols", "goal_size", "red", "blue", "view")
+
     @cached_property
     def pitch(self) -> Pitch:
         return self.game.pitch
@@ -71,7 +73,13 @@ class SoccerSpec(CompiledSpec):
             self._state_label,
             self._state_vector,
             encodes=self.game.view == "full",
+            masks=self._masks_by_ball() if self.has_masks else None,
         )
+
+    def _masks_by_ball(self) -> Array:
+        """(agents, 2, actions): without the ball, and with it."""
+        features = np.arange(2.0)[:, None, None] * np.ones((len(self.agents), self.feature_widths[0]))
+        return self.masks_from_features(tuple(range(len(self.agents))), features).swapaxes(0, 1)
 
     @lazy
     def compiled_rules(self) -> CompiledRules | None:
@@ -88,6 +96,8 @@ class SoccerSpec(CompiledSpec):
         return now, before, (*self.players, None)[state[-1]]
 
     def _state_vector(self, label: Label) -> Array:
+        if label in views.GOALS and not self._has_goal_states:
+            raise ValueError(f"{label!r} is not a state of {self.name}, which kicks off again at once")
         if not self.turn_taking:
             return views.position_vector(self.pitch, label)
         now, before, due = (*label, None) if self.game.formulation == match.STALE else label
@@ -190,6 +200,19 @@ class SoccerSpec(CompiledSpec):
     @cached_property
     def shares_observation(self) -> bool:
         return self.game.view == "full"
+
+    def state_features(self, states: Array) -> Array | None:
+        """Each player's row and column, and who has the ball. With turns, that now and before, and who is due."""
+        if self.game.view == "full" and not self.turn_taking:
+            return None
+        vectors, players = states if self.compiled_rules else self.tables().vectors(states[:, 0]), len(self.players)
+        parts = [np.eye(match.ANYONE + 1)[vectors[:, -1]]] if self.turn_taking else []
+        for first in range(0, vectors.shape[1] - 1, players + 1):
+            places = self.pitch.places[vectors[:, first : first + players]][..., :2]
+            holders, spans = vectors[:, first + players], np.maximum([self.game.rows - 1, self.game.cols - 1], 1)
+            scaled = (2 * places / spans - 1).reshape(len(vectors), -1) * (holders < players)[:, None]
+            parts += [scaled, np.eye(players + 2)[holders]]
+        return np.hstack(parts, dtype=np.float32)
 
     @lazy
     def has_masks(self) -> bool:

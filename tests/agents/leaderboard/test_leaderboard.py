@@ -1,4 +1,5 @@
 import csv
+import importlib
 import json
 import os
 import re
@@ -14,7 +15,7 @@ from distributed import LocalCluster
 from support import IDS, ROOT
 
 import fasp_envs as fasp
-from fasp_agents.leaderboard import outside, report, results, runner, standings
+from fasp_agents.leaderboard import entries, outside, report, results, runner, standings
 from fasp_agents.leaderboard.protocol import SEEDS, TASKS, Protocol, task_of
 
 pytestmark = pytest.mark.slow
@@ -231,3 +232,25 @@ def test_the_page_in_a_browser(pages, tmp_path, width):
     rising, falling = found.pop("orders")
     assert rising[0] == falling[-1] == "Optimal" and HOSTILE in rising and found.pop("images") >= 3
     assert found == {"title": "fasp-envs leaderboard", "broken": 0, "overflows": False}
+
+
+def test_rows_whose_bounds_overlap_share_their_ranks():
+    boards = {board.game["id"]: board for board in standings.boards(results.read_all(COMMITTED))}
+    assert {row.rank for row in boards["fasp/StaleSoccer-v0"].rows if row["entry"] in ("PPO", "A2C")} < {
+        f"1 to {worst}" for worst in range(2, 6)
+    }
+    assert [boards["fasp/SyncSoccer-v0"].named(name).rank for name in ("Optimal", "Random")] == ["1", "11"]
+
+
+class Unloadable:
+    def __call__(self, run):
+        return "random"
+
+    def __reduce__(self):
+        return importlib.import_module, ("lacking",)
+
+
+def test_a_job_that_a_worker_cannot_load_keeps_its_error(tmp_path):
+    entry = entries.Entry("mine", "outside", Unloadable())
+    summary = runner.run_benchmark(tmp_path, [(task_of("KuhnPoker"), entry, (0,))], QUICK, jobs=1)
+    assert ["No module named 'lacking'" in error for error in summary.failed.values()] == [True]

@@ -1,0 +1,44 @@
+"""numba's cache of machine code, which rebuilds a damaged file in place of loading it."""
+
+import contextlib
+import pickle
+import zlib
+from typing import Any
+
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+
+class _CheckedFile:
+    """Keeps a checksum with each entry, since damaged machine code would still run."""
+
+    def __init__(self, file: Any) -> None:
+        self.file, self.flush = file, file.flush
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps(data)
+        self.file.save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        if (found := self.file.load(key)) is None:
+            return None
+        checksum, content = found
+        return pickle.loads(content) if zlib.crc32(content) == checksum else None
+
+
+class MendingCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedFile(self._cache_file)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs only time
+            super().save_overload(sig, data)
