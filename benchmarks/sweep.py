@@ -75,6 +75,7 @@ def every_view():
 def opponents():
     uniform = fasp.policy(lambda features: np.full((len(features), 4), 0.25))
     cases = {
+        "SyncSoccer, a table": ("SyncSoccer", np.full((762, 5), 0.2)),
         "SyncSoccer, a function": ("SyncSoccer", lambda label: [0.2] * 5),
         "SyncSoccer, an SB3 model": (
             "SyncSoccer",

@@ -85,7 +85,7 @@ class View:
 
     def _seat_others(self, others: PolicyLike) -> list[Policy]:
         if len(self._players) == len(self.game_spec.agents) and not (isinstance(others, str) and others == "random"):
-            raise ValueError("`others` was given, but the learner holds every seat; choose one with seat=")
+            raise ValueError("`others` was given, but the learner holds every seat; name those that it keeps")
         return seat_others(self.game_spec, others, self._players)
 
     def set_others(self, others: PolicyLike) -> None:

@@ -1,6 +1,7 @@
 """Reading an author's class: what its rules can reach, and which of its names look like slips."""
 
 import difflib
+import math
 import pickle
 import sys
 import zlib
@@ -62,15 +63,16 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _is_from_a_library(function: FunctionType, modules: set[str]) -> bool:
-    return function.__module__ not in modules and function.__code__.co_filename.startswith(
-        (sys.prefix, sys.base_prefix)
-    )
+    is_installed = function.__code__.co_filename.startswith((sys.prefix, sys.base_prefix))
+    return function.__module__ not in modules and (is_installed or str(function.__module__).startswith("fasp_envs."))
 
 
 def reach(game: object) -> tuple[set[str], list[Any]]:
     """The names that the author's code mentions, and the values that it can get at without an argument."""
     names: set[str] = set()
-    values, seen = [own for name, own in written(game).items() if name[0] != "_" or not isinstance(own, DATA)], set()
+    seen: set[FunctionType] = set()
+    # A private container is likely a cache, which rules fill as they run.
+    values = [own for name, own in written(game).items() if name[0] != "_" or not isinstance(own, dict | list | set)]
     modules = {base.__module__ for base in type(game).__mro__ if not is_ours(base)}
     for value in values:  # the list grows as it is read
         while isinstance(value, HOLDERS):
@@ -107,6 +109,12 @@ def meant_by(name: str) -> str | None:
     return next(iter(difflib.get_close_matches(stem, SYNONYMS, 1, 0.85)), None)
 
 
+def _depth(game: object, name: str) -> float:
+    """How far up from the game a name is written. A slip in a subclass was meant to replace what its base has."""
+    owners = [game, *(base for base in type(game).__mro__ if not is_ours(base))]
+    return next((max(depth, 1) for depth, owner in enumerate(owners) if name in vars(owner)), math.inf)
+
+
 def check_names(game: object, turn_taking: bool) -> None:
     """Refuse a name that nothing uses, if it is nearly that of a rule or a setting which was not written."""
     own, used, title = written(game), reach(game)[0], type(game).__name__
@@ -118,7 +126,8 @@ def check_names(game: object, turn_taking: bool) -> None:
         if name in ("features", "masks") and getattr(getattr(value, "__code__", None), "co_argcount", 0) != 3:
             continue  # a game's own names, which an author may reuse
         is_needed = not hasattr(game, meant) and meant != "turn"
-        is_written = meant in own or ("observation" in meant and own.keys() & {"observation", "joint_observation"})
+        rivals = ("observation", "joint_observation") if "observation" in meant else (meant,)
+        is_written = min(_depth(game, rival) for rival in rivals) <= _depth(game, name)
         fits = isinstance(value, Number) if meant in SETTINGS else callable(value) or is_needed
         if fits and not is_written and (meant != "turn" or turn_taking):
             raise ModelError(f"nothing uses {title}.{name}; did you mean `{meant}`? If not, rename or remove it")

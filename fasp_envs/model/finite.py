@@ -103,7 +103,9 @@ class TabularSpec(FiniteSpec):
 
     @cached_property
     def inputs_digest(self) -> str:
-        return self.model.inputs_digest or self.tables().checksum
+        tables = self.tables()
+        parts = tables.steps.indices, tables.steps.probabilities, tables.sensing.indices, tables.measures
+        return self.model.inputs_digest or digest(*(own[:: len(own) // 10**5 + 1].astype(np.float32) for own in parts))
 
     def without_binding_masks(self) -> GameSpec:
         remake = UNBOUND_MODELS.get(self.model)

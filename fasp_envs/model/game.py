@@ -25,7 +25,7 @@ class _Computed:
 
 
 def _from_spec(name: str, doc: str) -> Any:
-    return _Computed(lambda game: getattr(own_spec(game), name), doc)
+    return _Computed(lambda game: getattr(own_spec(game, quick=True), name), doc)
 
 
 class _GameType(ABCMeta):
@@ -112,15 +112,15 @@ class Game(metaclass=_GameType):
 
     def labels(self, agent: str) -> Sequence[Label]:
         """An agent's observations as ordinary values, in the order of their indices and of a policy's rows."""
-        return own_spec(self).labels(agent)
+        return own_spec(self, quick=True).labels(agent)
 
     def features(self, agent: str) -> Array:
         """(observations, width) float32, read-only: what a network sees for each of an agent's observations."""
-        return own_spec(self).features(agent)
+        return own_spec(self, quick=True).features(agent)
 
     def masks(self, agent: str) -> Array:
         """(observations, actions) int8: the action mask for each of an agent's observations."""
-        return own_spec(self).masks(agent)
+        return own_spec(self, quick=True).masks(agent)
 
     def tables(self) -> Tables:
         """The read-only sparse model, built on first use. Raises a TooLargeError if it does not fit."""

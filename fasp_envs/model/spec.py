@@ -250,9 +250,9 @@ class CompiledSpec(GameSpec):
         super().__init__(game, **{name: getattr(game, name) for name in stated})
 
 
-def own_spec(game: Any) -> GameSpec:
-    """The spec of a `Game` object."""
+def own_spec(game: Any, quick: bool = False) -> GameSpec:
+    """The spec of a `Game` object. Unless told to be quick, it looks for edits to the rules, and compiles anew."""
     spec = vars(game).get("_fasp_spec")
-    if spec is None or spec.is_stale():
+    if spec is None or (not quick and spec.is_stale()):
         spec = vars(game)["_fasp_spec"] = game._fasp_spec_class(game)
     return cast(GameSpec, spec)

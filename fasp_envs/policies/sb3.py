@@ -1,8 +1,9 @@
 """Seating a trained model: whom it was made for, what it is shown, and its normaliser.
 
-This is the only file here that reads SB3's private attributes. Each guard refuses what it cannot be sure of.
+This is the only file here that reads a model's private attributes. Each guard refuses what it cannot be sure of.
 """
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from fasp_envs.policies.wrappers import is_normalizer, layers, meddler
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
-CHECKED_ROWS, MOST_COMPARED = 16, 1_000_000  # of its last observations, against at most so many of the game's
+CHECKED_ROWS, MOST_COMPARED = 16, 200_000  # of its last observations, against at most so many of the game's
 CURE = (
     "pass fasp.policy(model, normalizer=...) with the VecNormalize or a function that turns the game's "
     "observations into the model's, or normalizer=False if it takes them as they are"
@@ -36,16 +37,17 @@ def stamp_of(model: Any) -> Stamp:
 
 
 def seating_of(model: Any, spec: GameSpec) -> Seating | None:
-    """PettingZoo's spaces name no seat, and then a model is for the agents whose observations it last saw."""
+    """If its space names no seat, a model that last saw only one agent's observations is for that agent."""
     stamp, last = stamp_of(model), _last_features(model)
-    if last is None or (stamp.seating and stamp.seating.joint) or not any(stamp) or not _is_listed(spec):
+    is_current = stamp.seating and (stamp.seating.joint or stamp.game)
+    if last is None or is_current or not _is_listed(spec):
         return stamp.seating
-    seen = [agent for agent in spec.agents if _are_observations(spec, agent, last).any()]
+    seen = tuple(agent for agent in spec.agents if any(_is_observation(spec, agent, row) for row in last))
     if stamp.seating is None:
-        return Seating(tuple(seen)) if len(seen) == 1 and len(last) > 1 else None
-    own = [agent for agent in stamp.seating.agents if agent in spec.agents]
-    is_shared = set(own) < set(seen) and not np.any([_are_observations(spec, agent, last) for agent in own], 0).all()
-    return Seating(tuple(seen)) if own and is_shared else stamp.seating
+        return Seating(seen) if len(seen) == 1 and (len(last) > 1 or not stamp.game) else None
+    own = stamp.seating.agents  # 0.1.0 wrote the first agent's name on the space that SuperSuit shares
+    is_shared = set(own) < set(seen) and not all(any(_is_observation(spec, one, row) for one in own) for row in last)
+    return Seating(seen) if is_shared else stamp.seating
 
 
 def seat_model(model: Any, normalizer: Any, transfer: bool, spec: GameSpec, seats: tuple[int, ...]) -> list[Policy]:
@@ -100,8 +102,8 @@ def _normalizer(model: Any, given: Any, spec: GameSpec, transfer: bool) -> Any:
         raise PolicyError(f"this model's environment has several normalisers; {CURE}")
     if given is not None or attached:
         # One that the model has not stepped under must be old enough to be its own.
-        age = min(model.num_timesteps, 1) if given is not None else 0 if has_stepped else model.num_timesteps / 2
-        return _checked_normalizer(attached[0] if given is None else given, age)
+        chosen = attached[0] if given is None else given
+        return _checked_normalizer(chosen, 0 if has_stepped and chosen in attached else model.num_timesteps / 2)
     is_witnessed = (
         env is not None and has_stepped and any({"game_spec", "views"} & vars(own).keys() for own in layers(env))
     )
@@ -141,8 +143,7 @@ def _saw_the_game_itself(model: Any, spec: GameSpec, transfer: bool) -> bool:
         may_be_normalised = has_original and not hasattr(model, "replay_buffer")
         return is_stamped and not may_be_normalised and bool(low <= last.min() <= last.max() <= high)
     agents = seating.agents if seating else spec.agents
-    fitting = [_are_observations(spec, agent, last) for agent in (agents[:1] if seating and seating.joint else agents)]
-    return bool(np.any(fitting, axis=0).all())
+    return all(any(_is_observation(spec, agent, row) for agent in agents) for row in last)
 
 
 def _is_listed(spec: GameSpec) -> bool:
@@ -155,8 +156,8 @@ def _last_features(model: Any) -> Array | None:
     return np.asarray(last)[:CHECKED_ROWS] if last is not None and np.ndim(last) == 2 else None
 
 
-def _are_observations(spec: GameSpec, agent: str, rows: Array) -> Array:
-    """(n,) whether each row of features begins with an observation of this agent."""
-    features = spec.features(agent)
-    width = features.shape[1]
-    return np.array([len(row) >= width and (features == row[:width]).all(1).any() for row in rows])
+def _is_observation(spec: GameSpec, agent: str, row: Array) -> bool:
+    """Whether a row of features begins with an observation of this agent."""
+    with contextlib.suppress(ValueError):
+        return bool(len(spec.indices_of(agent, row[None])))
+    return False

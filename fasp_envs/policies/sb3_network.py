@@ -4,10 +4,12 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fasp_envs.policies.base import LARGEST_TABULATION
 from fasp_envs.policies.network import Network, NetworkPolicy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.repeatability import AGREEMENT, PROBES
@@ -66,6 +68,20 @@ class SB3Network:
         """What a function of the network's input gives."""
         with undisturbed(self.network):
             return np.asarray(head(self.network.obs_to_tensor(normalised(self.normalizer, observations))[0]).cpu())
+
+    def weights(self) -> list[bytes] | None:
+        """All that its output depends on; or None if a user's own code, which might read anything, has a part in it."""
+        found, layers = [], [self.network]
+        for layer in layers:  # the list grows as it is read, which is many times quicker than `parameters()`
+            if not type(layer).__module__.startswith((*LIBRARIES, "torch.", "fasp_agents.")):
+                return None
+            layers += layer._modules.values()
+            for tensor in (*layer._parameters.values(), *layer._buffers.values()):
+                found.append(b"" if tensor is None else tensor.numpy(force=True).tobytes())
+        if self.normalizer is None:
+            return found
+        moments = getattr(self.normalizer, "obs_rms", None)
+        return [*found, moments.mean.tobytes(), moments.var.tobytes()] if hasattr(moments, "var") else None  # type: ignore[union-attr]
 
     def __call__(self, observations: Any, masks: Array | None = None) -> Array:
         if hasattr(self.network, "get_distribution"):
@@ -131,6 +147,28 @@ def _weights(layer: Any) -> Any:
 @dataclass(eq=False)
 class SB3Policy(NetworkPolicy):
     compute: SB3Network
+
+    _known: tuple[list[bytes], Array] | None = None  # its weights, and what they gave for each observation or else NaN
+
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
+        """In play, an observation's row is kept for as long as the weights stay as they are."""
+        weights = self.compute.weights() if len(batch.envs) and self._has_few_observations else None
+        if weights is None:
+            return super().probabilities(state, batch)
+        if self._known is None or self._known[0] != weights:
+            self._known = weights, np.full((self.obs_spec.count, *self.action_counts), np.nan)
+        table, indices = self._known[1], self.obs_spec.index(batch)
+        if len(new := np.flatnonzero(np.isnan(table[indices, 0]))):
+            table[indices[new]] = super().probabilities(state[new], batch.rows(new))
+        return table.take(indices, axis=0)
+
+    @cached_property
+    def _has_few_observations(self) -> bool:
+        is_listed = self.spec.has_finite_observations and not self.is_centralised
+        return is_listed and max(self.spec.observation_counts) <= LARGEST_TABULATION
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_known": None}
 
     def as_network(self) -> Network:
         return self.compute.as_network(self.obs_spec)

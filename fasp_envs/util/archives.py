@@ -68,7 +68,7 @@ def read_archive(path: FilePath, kind: str) -> tuple[dict[str, Any], dict[str, A
     if not Path(path).is_file():
         raise PolicyError(f"there is no file {path}")
     if is_sb3_archive(path):
-        raise PolicyError(f"{path} is an SB3 archive, which can run code; load it yourself, or pass --trust")
+        raise PolicyError(f"{path} is an SB3 archive, which can run code; load it yourself, or run `fasp` with --trust")
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check(

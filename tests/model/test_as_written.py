@@ -158,6 +158,7 @@ def test_a_game_may_be_drawn_once_from_a_seed():
         ("termnial", lambda self, state: True, "terminal"),
         ("legal_actions", lambda self, state, agent: [], "allowed"),
         ("transition_measure", lambda self, *step: 1, "transition_measures"),
+        ("gamma", 0.5, "discount"),
         ("max_steps", 5, "max_cycles"),
     ],
 )

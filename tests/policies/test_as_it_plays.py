@@ -382,3 +382,25 @@ def test_another_threads_draws_are_not_blamed_on_a_function():
     finally:
         done.set()
         thread.join()
+
+
+def test_an_archive_whose_space_was_replaced_keeps_to_the_seat_that_it_saw():
+    env = gym.wrappers.FlattenObservation(fasp.gym_env("KuhnPoker", seat="player_1"))
+    PPO("MlpPolicy", env, n_steps=256, **QUICK).learn(256).save("model.zip")
+    assert fasp.exploitability("KuhnPoker", PPO.load("model.zip")).agents == ("player_1",)
+
+
+def test_a_normaliser_that_is_given_must_be_the_models_own():
+    model = PPO("MlpPolicy", VecNormalize(make_vec_env(Say(), 32)), n_steps=8, **QUICK).learn(256)
+    (fresh := VecNormalize(make_vec_env(Say(), 2))).reset()
+    with pytest.raises(fasp.PolicyError, match="seen too little"):
+        value(fasp.policy(model, normalizer=fresh))
+
+
+def test_a_model_in_others_plays_as_it_is_now():
+    model = PPO("MlpPolicy", make_vec_env("Climbing", 1, seat="player_1"))
+    env = fasp.gym_env("Climbing", seat="player_0", others=model)
+    env.reset(seed=0)
+    for action, reward in ((0, 11), (1, -30), (2, 0)):
+        model.policy.action_net.bias.data.copy_(100 * torch.eye(3)[action])
+        assert [env.step(0)[1] for _ in range(3)] == [reward] * 3

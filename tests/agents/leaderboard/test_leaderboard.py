@@ -92,6 +92,9 @@ def test_a_cluster_gives_the_same_results(folder, tmp_path):
         local_directory=tmp_path / "dask",
     ) as cluster:
         assert not runner.run_benchmark(tmp_path / "results", PLAN, QUICK, cluster=cluster.scheduler_address).failed
+        plan = [(task_of("KuhnPoker"), entries.Entry("mine", "outside", Unloadable()), (0,))]
+        failed = runner.run_benchmark(tmp_path / "failed", plan, QUICK, cluster=cluster.scheduler_address).failed
+    assert list(failed.values()) == ["ModuleNotFoundError: No module named 'lacking'"]
     assert figures(tmp_path / "results") == figures(folder)
 
 
