@@ -5,7 +5,6 @@ import decimal
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.optimize import linprog
 
 from fasp_envs.jit.decorators import kernel
 from fasp_envs.solvers.matrix_games import Workspace, minimax, workspace
@@ -72,6 +71,8 @@ MatrixSolution: TypeAlias = tuple[Array, Array, float, float]  # both strategies
 
 def _by_highs(payoffs: Array) -> MatrixSolution | None:
     """HiGHS finds which actions are used. Its tolerances are loose, so their probabilities are then solved for."""
+    from scipy.optimize import linprog  # slow to import, and seldom needed
+
     height, width = payoffs.shape
     scaled, value = payoffs / np.median(abs(payoffs[payoffs != 0])), np.eye(1, height + 1, height)[0]
     program = (-value, np.column_stack([-scaled.T, np.ones(width)]), np.zeros(width), [1 - value], [1])

@@ -12,6 +12,8 @@ from fasp_agents.leaderboard.protocol import SEEDS, TASKS
 from fasp_agents.leaderboard.results import ResultRecord
 from fasp_agents.reports import Spread, Table, pair_spread, spread
 
+TIE = 1e-3  # the last digit that is shown; it also covers the steps that a sampled value leaves out
+
 
 @dataclass
 class Row:
@@ -54,7 +56,7 @@ class Board:
         """From the worst to the best that a row may be, with higher better: its intervals, and any upper bound."""
         cells = [cell for cell in (row.headline, row.cells.get("At most")) if cell is not None]
         ends = [self.sign * end for cell in cells for end in cell] or [-np.inf, np.inf]
-        return min(ends) - 1e-9, max(ends) + 1e-9
+        return min(ends) - TIE / 2, max(ends) + TIE / 2
 
     def named(self, entry: str) -> Row | None:
         return next((row for row in self.rows if row["entry"] == entry), None)
