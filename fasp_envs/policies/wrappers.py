@@ -13,7 +13,7 @@ HARMLESS = {
     *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
     *("NormalizeReward", "TransformReward", "ClipReward", "_Single", "_Parallel", "GymEnv"),
     *("SB3VecEnvWrapper", "ConcatVecEnv", "MarkovVectorEnv", "aec_to_parallel_wrapper", "parallel_to_aec_wrapper"),
-    *("OrderEnforcingWrapper", "AssertOutOfBoundsWrapper"),
+    *("OrderEnforcingWrapper", "AssertOutOfBoundsWrapper", "aec_reward_lambda", "gym_reward_lambda", "black_death_par"),
 }
 INNER = ("venv", "env", "par_env", "aec_env")
 PROBED_STEPS = 300
