@@ -18,7 +18,7 @@ from fasp_envs.solvers.automata import Automaton
 from fasp_envs.solvers.chains import Chain
 from fasp_envs.solvers.criterion import Criterion, smallest_reward, without_residue
 from fasp_envs.solvers.mdp import MDP
-from fasp_envs.tabular.masks import redrawn
+from fasp_envs.tabular.masks import redrawn, stand_ins
 from fasp_envs.tabular.memory import with_memory
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.util.csr import distinct_rows
@@ -190,18 +190,15 @@ class InducedGame:
         """Give each masked action the row of its agent's first legal one, so that no solver need know of masks."""
         if not self.is_masked:
             return mdp
-        own = []
-        for seat, observations in zip(seats, mdp.observations.T):
-            masks = self.masks(seat)
-            own.append(np.where(masks, np.arange(masks.shape[1]), masks.argmax(1)[:, None])[observations])
+        own = [stand_ins(self.masks(seat))[observations] for seat, observations in zip(seats, mdp.observations.T)]
         if self.spec.turn_taking:
-            stand_ins = np.hstack([*map(np.add, own, mdp.groups), np.full((len(own[0]), 1), mdp.groups[-2])])
+            joint = np.hstack([*map(np.add, own, mdp.groups), np.full((len(own[0]), 1), mdp.groups[-2])])
         else:
-            stand_ins = own[0]
+            joint = own[0]
             for part in own[1:]:
-                stand_ins = (stand_ins[:, :, None] * part.shape[1] + part[:, None]).reshape(len(part), -1)
-        rows = (stand_ins + np.arange(len(stand_ins))[:, None] * mdp.action_count).ravel()
-        return mdp._replace(matrix=mdp.matrix[rows], rewards=mdp.rewards[rows], stand_ins=stand_ins)
+                joint = (joint[:, :, None] * part.shape[1] + part[:, None]).reshape(len(part), -1)
+        rows = (joint + np.arange(len(joint))[:, None] * mdp.action_count).ravel()
+        return mdp._replace(matrix=mdp.matrix[rows], rewards=mdp.rewards[rows], stand_ins=joint)
 
     def own_tables(self, mdp: MDP, policy: Array, seats: Sequence[int], points: Sequence[Array]) -> dict[str, Array]:
         """Each decider's table from an MDP's (points, actions) policy, given the point of each of its observations."""

@@ -97,8 +97,11 @@ class Policy:
 
     def tabulated_if_small(self) -> "Policy":
         """The kernel can sample a table by itself."""
-        is_small = self.spec.has_finite_observations and max(self.spec.observation_counts) <= LARGEST_TABULATION
-        return self.tabulated() if is_small else self
+        return self.tabulated() if self.has_few_observations else self
+
+    @cached_property
+    def has_few_observations(self) -> bool:
+        return self.spec.has_finite_observations and max(self.spec.observation_counts) <= LARGEST_TABULATION
 
     def as_table(self) -> Array | None:
         """(its first seat's observations, joint actions), or one row for all of them; None if it is no table."""

@@ -4,12 +4,10 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fasp_envs.policies.base import LARGEST_TABULATION
 from fasp_envs.policies.network import Network, NetworkPolicy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.repeatability import AGREEMENT, PROBES
@@ -138,10 +136,9 @@ class SB3Network:
 
 
 def _weights(layer: Any) -> Any:
-    weights = layer.weight.detach().cpu().numpy().T.copy()
-    return weights, np.zeros(
-        weights.shape[1], np.float32
-    ) if layer.bias is None else layer.bias.detach().cpu().numpy().copy()
+    weights = layer.weight.numpy(force=True).T.copy()
+    biases = np.zeros(weights.shape[1], np.float32) if layer.bias is None else layer.bias.numpy(force=True).copy()
+    return weights, biases
 
 
 @dataclass(eq=False)
@@ -152,7 +149,8 @@ class SB3Policy(NetworkPolicy):
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
         """In play, an observation's row is kept for as long as the weights stay as they are."""
-        weights = self.compute.weights() if len(batch.envs) and self._has_few_observations else None
+        is_kept = len(batch.envs) and self.has_few_observations and not self.is_centralised
+        weights = self.compute.weights() if is_kept else None
         if weights is None:
             return super().probabilities(state, batch)
         if self._known is None or self._known[0] != weights:
@@ -161,11 +159,6 @@ class SB3Policy(NetworkPolicy):
         if len(new := np.flatnonzero(np.isnan(table[indices, 0]))):
             table[indices[new]] = super().probabilities(state[new], batch.rows(new))
         return table.take(indices, axis=0)
-
-    @cached_property
-    def _has_few_observations(self) -> bool:
-        is_listed = self.spec.has_finite_observations and not self.is_centralised
-        return is_listed and max(self.spec.observation_counts) <= LARGEST_TABULATION
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known": None}

@@ -13,7 +13,7 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.observations import mask_table
 from fasp_envs.util.types import Array
 
-IGNORES, REPORTS, REDRAWS = 0, 1, 2  # bits
+REPORTS, REDRAWS = 1, 2  # bits
 
 
 class Masking(NamedTuple):

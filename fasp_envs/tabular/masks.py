@@ -14,6 +14,11 @@ def uniform_legal(masks: Array) -> Array:
     return np.asarray(masks / masks.sum(-1, keepdims=True))
 
 
+def stand_ins(masks: Array) -> Array:
+    """(rows, actions): each legal action itself, and in place of a masked one the row's first legal action."""
+    return np.where(masks, np.arange(masks.shape[1]), masks.argmax(1)[:, None])
+
+
 def redrawn(weights: Array, masks: Array, axis: int = -1) -> Array:
     """Weights on actions, with those of masked ones shared among the legal. `masks` broadcasts against them."""
     lost = (weights * (masks == 0)).sum(axis, keepdims=True)

@@ -18,4 +18,5 @@ from fasp_envs.policies.sb3_network import SB3Policy
 from fasp_envs.policies.seating import Frozen
 from fasp_envs.policies.table import TeamPolicy, UniformForm
 from fasp_envs.simulation.rollouts import Turn, rollout
+from fasp_envs.tabular.masks import stand_ins
 from fasp_envs.tabular.moves import Moves

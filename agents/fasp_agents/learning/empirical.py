@@ -12,7 +12,7 @@ import fasp_envs as fasp
 from fasp_agents.learning.base import Learner
 from fasp_envs import GameLike
 from fasp_envs.toolkit.basics import Array
-from fasp_envs.toolkit.games import TeamPolicy, legal_joint_actions
+from fasp_envs.toolkit.games import TeamPolicy, legal_joint_actions, stand_ins
 from fasp_envs.toolkit.kernels import AliasTable, alias_table, draw, kernel
 
 STEPS_PER_COUNT = 256
@@ -82,7 +82,7 @@ class EmpiricalModel(Learner):
         found = np.zeros(self.legal.shape, np.int64)
         for agent, actions, stride in zip(self.agents, moves.actions.T, moves.offsets):
             masks = np.pad(self.spec.masks(agent), ((0, 1), (0, 0)), constant_values=1)
-            found += stride * np.where(masks[:, actions], actions, masks.argmax(1)[:, None])
+            found += stride * stand_ins(masks)[:, actions]
         return found
 
     def model(self) -> fasp.Game:

@@ -10,7 +10,7 @@ import numpy as np
 from fasp_agents.learning.base import Learner
 from fasp_envs import GameLike, PolicyLike
 from fasp_envs.toolkit.basics import Array, check_number
-from fasp_envs.toolkit.games import GAME_DEFAULT, legal_joint_actions
+from fasp_envs.toolkit.games import GAME_DEFAULT, legal_joint_actions, stand_ins
 from fasp_envs.toolkit.kernels import Workspace, kernel, minimax, pick, roll, uniform, workspace
 
 
@@ -65,7 +65,7 @@ def _update_minimax(
     values: Array,
     policy: Array,
     work: Workspace,
-    stand_ins: tuple[Array, Array],
+    legal: tuple[Array, Array],
     step: tuple[Array, Array, Array, Array, Array, Array],
     discount: float,
     rate: float,
@@ -76,7 +76,7 @@ def _update_minimax(
         own = q[last_observations[env]]
         target = rewards[env] + discount * values[next_observations[env]] * (not terminated[env])
         own[last_actions[env], replies[env]] += rate * (target - own[last_actions[env], replies[env]])
-        rows, columns = stand_ins[0][last_observations[env]], stand_ins[1][last_observations[env]]
+        rows, columns = legal[0][last_observations[env]], legal[1][last_observations[env]]
         for row in range(len(work.rows)):
             policy[last_observations[env], row] = 0
             for column in range(len(work.columns)):
@@ -228,8 +228,7 @@ class MinimaxQ(_Tabular):
         """(the seat's observations, the mover's actions): each action if it may be legal, or else one that is."""
         spec = self.spec
         joint = legal_joint_actions(spec, spec.agents[seat], np.arange(spec.observation_counts[seat]))
-        masks = joint.reshape(-1, *spec.action_counts).any(2 - mover)
-        return np.where(masks, np.arange(masks.shape[1]), masks.argmax(1)[:, None])
+        return stand_ins(np.asarray(joint.reshape(-1, *spec.action_counts).any(2 - mover)))
 
     def _advance(self, left: int) -> None:
         last_observations, (actions, rate) = self.observations, self._act()
