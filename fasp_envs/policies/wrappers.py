@@ -37,19 +37,19 @@ def is_normalizer(layer: Any) -> bool:
 
 def meddler(env: Any) -> str | None:
     """The name of a wrapper that changes observations or actions, or that cannot be shown not to."""
-    cleared: set[type] = set()
+    cleared: set[tuple[type, int]] = set()  # a vector's environments repeat one chain, whose links may share a class
     for layer in layers(env):
-        kind = type(layer)
-        if kind in cleared or is_normalizer(layer):
+        kind, depth = type(layer), len(list(layers(layer)))
+        if (kind, depth) in cleared or is_normalizer(layer):
             continue
         if "remotes" in vars(layer) and not layer.closed:  # known only by their names
             names = {name for text in layer.env_method("__str__") for name in re.findall(r"<(\w+)[< ]", text)}
             if unknown := sorted(names - HARMLESS):
                 return str(unknown[0])
         is_known = kind.__name__ in HARMLESS and kind.__module__.startswith(LIBRARIES)
-        if not is_known and len(list(layers(layer))) > 1 and not _passes_everything_on(layer):
+        if not is_known and depth > 1 and not _passes_everything_on(layer):
             return kind.__name__
-        cleared.add(kind)
+        cleared.add((kind, depth))
     return None
 
 

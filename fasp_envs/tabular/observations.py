@@ -62,7 +62,10 @@ class Sensing:
             agent, actions = rules.agents[seat], rules.action_labels[seat]
 
             def indices(observation: Label) -> tuple[int, ...]:
-                allowed = set(rules.allowed(observation, agent) if rules.allowed else actions)
+                listed = list(rules.allowed(observation, agent) if rules.allowed else actions)
+                if _are_flags(listed, actions):
+                    raise ModelError(f"it must give the legal actions themselves, not a flag for each: {listed}")
+                allowed = set(listed)
                 if not allowed <= set(actions):
                     raise ModelError(f"it must give some of the actions {actions}, not {allowed}")
                 return tuple(index for index, action in enumerate(actions) if action in allowed)
@@ -127,6 +130,13 @@ class Sensing:
             for row, label in zip(table, own):
                 row[list(self.legal(seat, label)) or slice(None)] = 1  # an agent who has no move needs no mask
         return tables
+
+
+def _are_flags(listed: list[Label], actions: Sequence[Label]) -> bool:
+    """Whether this is a mask, whose entries Python would take for the actions 0 and 1."""
+    if len(listed) != len(actions) or not set(listed) <= {0, 1}:
+        return False
+    return len(set(listed)) < len(listed) or {*map(kinds, listed)} != {*map(kinds, actions)}
 
 
 def _every_label(result: Label) -> list[Label]:

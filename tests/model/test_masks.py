@@ -253,3 +253,21 @@ def test_an_agent_may_have_no_action_once_the_game_is_over():
     assert value(Ends()) == 0
     with pytest.raises(fasp.ModelError, match="no action in state 1"):
         value(type("Stuck", (Shop,), {"allowed": Ends.allowed})())
+
+
+@pytest.mark.parametrize("kind", [bool, int, np.int8])
+def test_flags_in_place_of_actions_are_refused(kind):
+    class Flags(fasp.FASP):
+        actions, initial = (0, 1), 0
+
+        def allowed(self, coins, agent):
+            return [kind(1), kind(coins)]
+
+        def transition(self, coins, action):
+            return 1 - action
+
+        def measures(self, coins):
+            return coins
+
+    with pytest.raises(fasp.ModelError, match="not a flag for each"):
+        value(Flags())

@@ -404,3 +404,10 @@ def test_a_model_in_others_plays_as_it_is_now():
     for action, reward in ((0, 11), (1, -30), (2, 0)):
         model.policy.action_net.bias.data.copy_(100 * torch.eye(3)[action])
         assert [env.step(0)[1] for _ in range(3)] == [reward] * 3
+
+
+def test_a_harmless_wrapper_does_not_vouch_for_another_of_its_class():
+    inner = gym.wrappers.TransformObservation(fasp.gym_env(Say()), lambda seen: 45 - seen, None)
+    model = PPO("MlpPolicy", gym.wrappers.TransformObservation(inner, lambda seen: seen, None))
+    with pytest.raises(fasp.PolicyError, match="TransformObservation"):
+        value(model)
