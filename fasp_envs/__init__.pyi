@@ -20,11 +20,13 @@ from .catalogue import game as game
 from .catalogue import ids as ids
 from .envs.aec import aec_env as aec_env
 from .envs.batch import batch_env as batch_env
+from .envs.decision import decision_env as decision_env
 from .envs.parallel import parallel_env as parallel_env
 from .envs.registration import register as register
 from .envs.single import gym_env as gym_env
 from .envs.vector import vector_env as vector_env
 from .formats.loading import load as load
+from .formats.openspiel import from_openspiel as from_openspiel
 from .model.arrays import from_arrays as from_arrays
 from .model.arrays import repeated_game as repeated_game
 from .model.family import AMAFASP as AMAFASP
@@ -45,6 +47,8 @@ from .policies.features import policy as policy
 from .policies.files import load_policy as load_policy
 from .policies.forms import PolicyLike as PolicyLike
 from .policies.mixture import mixture as mixture
+from .policies.recurrent import recurrent as recurrent
+from .simulation.decisions import Decision as Decision
 from .stochastic.distributions import Distribution as Distribution
 from .stochastic.distributions import chance as chance
 from .stochastic.distributions import independent as independent

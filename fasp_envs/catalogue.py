@@ -7,6 +7,7 @@ import os
 import pkgutil
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -27,6 +28,10 @@ BUILT_IN = {
     "crossing": ("Crossing-v0",),
     "corridor": ("ShortCorridor-v0",),
     "kuhn": ("KuhnPoker-v0",),
+    "leduc": ("LeducPoker-v0",),
+    "liars_dice": ("LiarsDice-v0",),
+    "goofspiel": ("Goofspiel-v0",),
+    "phantom": ("PhantomTicTacToe-v0", "DarkHex-v0"),
 }
 RECENT_GAMES = 8
 
@@ -61,7 +66,8 @@ def game(which: GameLike, /, **options: Any) -> Game:
     """Make a game.
 
     Args:
-        which: an id, its short name, a model file, a game's class, or a game.
+        which: an id, its short name, a model file, a game's class, or a game. One of OpenSpiel's is a `pyspiel.Game`,
+            or a name such as "openspiel:leduc_poker".
         **options: the game's own, such as `rows` or `discount`.
 
     Returns:
@@ -81,24 +87,41 @@ def game(which: GameLike, /, **options: Any) -> Game:
         return with_options(which, **options) if options else which
     if isinstance(which, type) and issubclass(which, Game):
         return which(**options)
+    if hasattr(which, "new_initial_state") or (isinstance(which, str) and which.startswith("openspiel:")):
+        from fasp_envs.formats.openspiel import from_openspiel
+
+        # The kept game holds on to the object, so no other can get its address. A file's contents may change.
+        key = _key(which if isinstance(which, str) else id(which), options)
+        return _kept(None if "filename" in str(key) else key, partial(from_openspiel, which, **options))
     if not isinstance(which, str | os.PathLike):
         raise TypeError(f"a game is an id, a model file or a Game, not {type(which).__name__}")
     if str(which) not in _factories and is_model_file(Path(which)):
         return load(which, **options)
     name = _full_id(str(which))
-    is_plain = all(value is None or isinstance(value, str | int | float) for value in options.values())
-    key = json.dumps([name, options], sort_keys=True) if is_plain else ""
-    if key in _recent:
-        _recent.move_to_end(key)
-        return _recent[key]
+    return _kept(_key(name, options), partial(_make, name, options))
+
+
+def _make(name: str, options: dict[str, Any]) -> Game:
     factory = _factories[name]
     made: Game = (pkgutil.resolve_name(factory) if isinstance(factory, str) else factory)(**options)
     set_id(made, name)
-    if is_plain:
-        _recent[key] = made
-        if len(_recent) > RECENT_GAMES:
-            _recent.popitem(last=False)
     return made
+
+
+def _key(name: str | int, options: dict[str, Any]) -> str | None:
+    is_plain = all(value is None or isinstance(value, str | int | float) for value in options.values())
+    return json.dumps([name, options], sort_keys=True) if is_plain else None
+
+
+def _kept(key: str | None, make: Callable[[], Game]) -> Game:
+    if key is None:
+        return make()
+    if key not in _recent:
+        _recent[key] = make()
+    _recent.move_to_end(key)
+    if len(_recent) > RECENT_GAMES:
+        _recent.popitem(last=False)
+    return _recent[key]
 
 
 def spec_of(which: GameLike, /, **options: Any) -> GameSpec:

@@ -6,6 +6,7 @@ from .coordination.team import Team as Team
 from .coordination.wrappers import ABAP as ABAP
 from .coordination.wrappers import BAP as BAP
 from .learning.adaptive import AdaptiveLearning as AdaptiveLearning
+from .learning.cfr import CFR as CFR
 from .learning.empirical import EmpiricalModel as EmpiricalModel
 from .learning.joint import InterpolatedQ as InterpolatedQ
 from .learning.joint import ModelBasedQ as ModelBasedQ

@@ -4,7 +4,7 @@ from typing import Any
 
 import fasp_envs as fasp
 from fasp_envs import Game, PolicyLike
-from fasp_envs.toolkit.games import is_fully_observed, opposition, seat_policies, spec_of
+from fasp_envs.toolkit.games import GameSpec, is_fully_observed, opposition, seat_policies, spec_of, tree_of
 
 
 def covered_agents(game: Game, policies: PolicyLike) -> list[str]:
@@ -33,7 +33,7 @@ def grade(
     figures["centralised"] = result.centralised
     seats = tuple(map(spec.seat, covered))
     is_whole = len(seats) == len(game.agents) or (seats in spec.sides and opposition(spec) is not None)
-    if is_whole and not spec.why_no_tables() and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
+    if is_whole and has_exact_model(spec) and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
         found = fasp.exploitability(game, policies, discount=criterion.get("discount"))
         figures |= {
             "exploitability": found.lower,
@@ -44,6 +44,10 @@ def grade(
     return figures
 
 
+def has_exact_model(spec: GameSpec) -> bool:
+    return spec.has_finite_observations if spec.is_tree_by_design else not spec.why_no_tables()
+
+
 def is_quick_to_grade(game: Game) -> bool:
     spec = spec_of(game)
-    return is_fully_observed(spec) or spec.tables().size < 1000
+    return not tree_of(spec).obstacle or is_fully_observed(spec) or spec.tables().size < 1000

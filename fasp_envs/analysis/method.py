@@ -25,7 +25,7 @@ class InapplicableError(Exception):
 @dataclass(frozen=True)
 class Method(Generic[Problem, Found]):
     name: str
-    obstacle: Callable[[Problem], str | None]  # why it does not apply to a problem, or None if it does
+    obstacle: Callable[[Problem], str | None]  # None if it applies; else why not, or "" if that goes without saying
     run: Callable[[Problem], Found]
 
 
@@ -47,6 +47,6 @@ def run_first(methods: Sequence[Method[Problem, Found]], problem: Problem) -> Fo
         except InapplicableError as error:
             reasons.append(str(error))
         else:
-            reason = None if answer.exact else answer.reason or "; ".join(dict.fromkeys(reasons))
+            reason = None if answer.exact else answer.reason or "; ".join(filter(None, dict.fromkeys(reasons)))
             return replace(answer, method=method.name, reason=reason)
     raise ValueError(reasons[-1])

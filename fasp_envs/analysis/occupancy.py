@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasp_envs.analysis.induced import Choice, InducedGame
+from fasp_envs.analysis.sequences import needs_sequence_form, values_in_sequence_form, why_no_sequence_form
 from fasp_envs.analysis.structure import equivalent_game
 from fasp_envs.model.scenarios import Measure, Scenario, measure_weights
 from fasp_envs.model.spec import GameSpec
+from fasp_envs.model.tree import tree_of
 from fasp_envs.policies.base import Policy
 from fasp_envs.solvers.criterion import PRECISION, TOLERANCE, Criterion
 from fasp_envs.stochastic.maps import StochasticFunction
@@ -124,6 +126,8 @@ class Occupancy:
 
 def exact_values(spec: GameSpec, policies: Sequence[Policy]) -> list[tuple[float, float]]:
     """Each seat's value and its size, under the game's own discount, given a policy for every seat."""
+    if needs_sequence_form(spec, policies) and not why_no_sequence_form(tree_of(spec), policies):
+        return values_in_sequence_form(tree_of(spec), policies, spec.reward_table)
     model, factor = equivalent_game(spec)
     solved = Occupancy(InducedGame(model, policies), Criterion(model.discount))
     return [(factor * value, factor * size) for value, size in map(solved.weigh_with_size, model.reward_weights)]

@@ -33,9 +33,9 @@ def seat_policies(
 
     @cache
     def solved() -> Mapping[str, PolicyLike]:
-        from fasp_envs.analysis.solutions.solve import solve_spec  # an environment should not wait for scipy
+        from fasp_envs.analysis.solutions.solve import optimal_policies  # an environment should not wait for scipy
 
-        return solve_spec(meant()).policies
+        return optimal_policies(meant())
 
     def named(name: str, agent: str) -> PolicyLike:
         own = meant().named_policies().get(name) if name in SOLVED_NAMES else spec.named_policies()[name]

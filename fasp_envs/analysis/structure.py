@@ -1,5 +1,7 @@
 """What a game's structure lets the solvers assume."""
 
+import numpy as np
+
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.tabular.observability import representative_states
 from fasp_envs.util.types import Array
@@ -18,7 +20,21 @@ def observed_states(spec: GameSpec) -> list[Array] | None:
     return spec.derived(_observed_states)
 
 
+def seats_that_see_the_state(spec: GameSpec) -> set[int]:
+    """Those each of whose observations occurs in only one state where play goes on."""
+    tables = spec.legal_tables()
+    states = tables.sensing.row_ids()
+    live = ~tables.terminal[states]
+    found = set()
+    for seat, observations in enumerate(tables.signals[tables.sensing.indices[live]].T):
+        (owners := np.zeros(spec.observation_counts[seat], int))[observations] = states[live]
+        found |= {seat} if (owners[observations] == states[live]).all() else set()
+    return found
+
+
 def _observed_states(spec: GameSpec) -> list[Array] | None:
+    if spec.is_tree_by_design and (len(seats_that_see_the_state(spec)) < len(spec.agents) or spec.why_no_tables()):
+        return None
     masks = [spec.masks(agent) for agent in spec.agents] if spec.has_masks else []
     return representative_states(spec.tables(), spec.reward_table, spec.observation_counts, masks)
 

@@ -61,6 +61,7 @@ class View:
         count: int = 1,
         players: Sequence[int] | None = None,
         others: PolicyLike = "random",
+        single_turns: bool = False,
     ) -> None:
         max_cycles, self.mode, self.details, render_mode, illegal = options
         self._is_strict = (
@@ -78,7 +79,8 @@ class View:
             self._players,
             self._seat_others(others),
             max_cycles=spec.max_cycles if max_cycles is GAME_DEFAULT else max_cycles,
-            features=self.mode != "index",
+            features=self.mode != "index" and not single_turns,
+            single_turns=single_turns,
             details=self.details,
         )
         self._has_extras = spec.turn_taking or self.details or spec.has_masks

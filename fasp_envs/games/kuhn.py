@@ -1,8 +1,6 @@
 """Kuhn poker, as an example of a turn-taking game with nature's turns and private information."""
 
-from collections.abc import Callable, Mapping
 from itertools import permutations
-from typing import Any
 
 from fasp_envs.model.family import AMAFASP
 from fasp_envs.stochastic.distributions import uniform
@@ -12,8 +10,6 @@ from fasp_envs.util.types import Label
 DECK = "JQK"
 SHOWDOWNS = {"pp": 1, "bb": 2, "pbb": 2}  # what the higher card wins
 FOLDS = {"bp": 1, "pbp": -1}  # what the first player wins
-# Kuhn's equilibrium in which the first player never opens with a bet: the chance of betting J, Q and K.
-EQUILIBRIUM = {"": (0, 0, 0), "p": (1 / 3, 0, 1), "b": (0, 1 / 3, 1), "pb": (0, 1 / 3, 1)}
 
 
 class KuhnPoker(AMAFASP):
@@ -56,11 +52,3 @@ class KuhnPoker(AMAFASP):
 
     def terminal(self, state: Label) -> bool:
         return state[1] in SHOWDOWNS or state[1] in FOLDS
-
-    def policies(self) -> Mapping[str, Callable[[str], Any]]:
-        def equilibrium(observation: Label) -> tuple[float, float]:
-            card, betting = observation
-            bet = EQUILIBRIUM.get(betting, (0, 0, 0))[DECK.find(card)]
-            return 1 - bet, bet
-
-        return dict.fromkeys(("equilibrium", "optimal") if self.discount == 1 else (), lambda agent: equilibrium)

@@ -25,6 +25,7 @@ def inline(function: Function) -> Function:
         # numba keys its cache on a pickle of a kernel's closure, which repeats only for functions that it can import.
         function.__qualname__ = _versioned_name(function)
         setattr(sys.modules[function.__module__], function.__qualname__, function)
+    vars(function)["is_inlined"] = True
     register_jitable(forceinline=True, **OPTIONS)(function)
     return function
 
@@ -59,12 +60,16 @@ def _ingredients(function: Any, seen: set[Any]) -> str:
     used = [cell.cell_contents for cell in function.__closure__ or ()]
     used += [function.__globals__.get(name) for name in function.__code__.co_names]
     parts = [function.__module__, function.__name__, _checksum(function.__code__.co_filename)]
-    for value in used:
+    for value in (getattr(own, "py_func", own) for own in used):  # a kernel may call another
         if isinstance(value, int):
             parts.append(str(value))
-        elif hasattr(value, "__code__") and value.__module__.startswith("fasp_") and value not in seen:
+        elif hasattr(value, "__code__") and value not in seen and _is_compiled_in(value):
             parts.append(_ingredients(value, seen))
     return " ".join(parts)
+
+
+def _is_compiled_in(function: Any) -> bool:
+    return bool(function.__module__.startswith("fasp_") or hasattr(function, "is_inlined"))
 
 
 @cache

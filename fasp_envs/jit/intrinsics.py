@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from fasp_envs.jit.decorators import compiled_as
 
@@ -41,3 +42,12 @@ def copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, cou
         cgutils.raw_memcpy(builder, address(0), address(2), arguments[4], 4)
 
     return types.void(target, types.intp, source, types.intp, types.intp), generate
+
+
+def multiply(left: Any, right: Any, out: Any) -> None:
+    """A product of contiguous matrices, by BLAS."""
+    np.dot(left, right, out)
+
+
+# numba's own `dot` needs the reference counts that kernels do without.
+register_jitable(_nrt=True)(multiply)

@@ -32,6 +32,7 @@ class CompiledRules:
     vector: Callable[[Label], Array]  # and back
     encodes: bool = False  # whether features come from `dynamics.encode`
     masks: Array | None = None  # (agents, rows, actions), in place of a row for each observation
+    recorded: int = 0  # how many of a state's last parts only record its past for `encode`, and change nothing else
 
 
 @inline

@@ -4,7 +4,7 @@ import inspect
 from abc import ABCMeta
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
 
 from fasp_envs.model.options import all_options, given_options, id_of, option_annotations, set_options, with_options
 from fasp_envs.model.spec import GameSpec, own_spec
@@ -122,6 +122,15 @@ class Game(metaclass=_GameType):
         """(observations, actions) int8: the action mask for each of an agent's observations."""
         return own_spec(self, quick=True).masks(agent)
 
+    def information_sets(self, agent: str) -> int:
+        """How many histories of its own observations and actions an agent can act on, in a game that always ends."""
+        from fasp_envs.model.tree import tree_of
+
+        spec = own_spec(self)
+        if reason := tree_of(spec).obstacle:
+            raise ValueError(f"{spec.name} has no information sets to count: {reason}")
+        return tree_of(spec).information(spec.seat(agent)).count
+
     def tables(self) -> Tables:
         """The read-only sparse model, built on first use. Raises a TooLargeError if it does not fit."""
         return own_spec(self).tables()
@@ -158,4 +167,10 @@ class Game(metaclass=_GameType):
         return f"{id_of(self) or type(self).__name__}({given})"
 
 
-GameLike: TypeAlias = Game | type[Game] | FilePath  # a string is an id, a short name or a model file
+class SpielGame(Protocol):
+    """A `pyspiel.Game`."""
+
+    def new_initial_state(self) -> Any: ...
+
+
+GameLike: TypeAlias = Game | type[Game] | FilePath | SpielGame  # a string is an id, a short name or a model file

@@ -11,7 +11,7 @@ from fasp_envs.jit.rules import CompiledRules
 from fasp_envs.model.options import all_options, id_of, variant
 from fasp_envs.model.sides import are_opposed, group_sides
 from fasp_envs.tabular.moves import Moves
-from fasp_envs.tabular.tables import Tables
+from fasp_envs.tabular.tables import BaseTables, Tables
 from fasp_envs.util.checks import check_choice
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.serialise import digest, to_json
@@ -48,6 +48,8 @@ class GameSpec:
     redraws_masked = False  # whether a uniformly drawn legal action stands in for a masked one, or the rules see to it
     shaping_options: Collection[str] = ()  # for compiled rules: those that change what features mean
     has_finite_observations = True  # whether they have labels and indices
+    is_tree_by_design = False  # whether it is known to end, and has `legal_tables` that are far smaller than `tables`
+    features_recall = False  # whether features show the agent's own past actions, which an observation's index does not
 
     def __init__(self, game: Any, **fields: Any) -> None:
         settings = {"agents": tuple(game.agents), "discount": game.discount, "max_cycles": game.max_cycles}
@@ -69,15 +71,15 @@ class GameSpec:
         options = all_options(self.game)
         recorded = to_json(options)
         if not type(self.game).__module__.startswith("fasp_envs.") or any(map(callable, options.values())):
-            recorded["checksum"] = self.tables().checksum
+            recorded["checksum"] = self.legal_tables().checksum
         return {"id": self.name, "options": recorded}
 
     def with_discount(self, discount: float | None) -> "GameSpec":
         """The same tables under another discount. None keeps this one."""
-        if discount is None:
+        if discount in (None, self.discount):
             return self
-        changed, tables = own_spec(variant(self.game, discount=discount)), self.tables()
-        vars(changed).update(_tables=tables, **{name: vars(self)[name] for name in vars(self).keys() & {"model"}})
+        changed, _ = own_spec(variant(self.game, discount=discount)), self.legal_tables()
+        vars(changed).update({name: vars(self)[name] for name in vars(self).keys() & {"model", "_tables", "_legal"}})
         return changed
 
     def is_stale(self) -> bool:
@@ -134,6 +136,10 @@ class GameSpec:
         """(observations, width) float32, read-only."""
         raise TooLargeError(f"{self.name} has infinitely many observations, so they cannot be listed")
 
+    def recalled_features(self, seat: int, observations: Array, records: Array) -> Array:
+        """(n, width) where `features_recall`. A record has a digit for each own action plus 1, in base actions + 1."""
+        raise NotImplementedError
+
     def masks(self, agent: str) -> Array:
         """(observations, actions) int8."""
         return self.masks_from_features((self.seat(agent),), self.features(agent)[:, None])[:, 0]
@@ -158,7 +164,7 @@ class GameSpec:
     @cached_property
     def shares_observation(self) -> bool:
         """Whether all agents always have the same observation index."""
-        joint = self.tables().signals
+        joint = self.legal_tables().signals
         return len(set(self.observation_counts)) == 1 and bool((joint == joint[:, :1]).all())
 
     @cached_property
@@ -206,12 +212,16 @@ class GameSpec:
         """A game that can tell that its tables will not fit raises before it builds anything."""
         raise TooLargeError(f"{self.name} has infinitely many states, so it has no tables")
 
+    def legal_tables(self) -> BaseTables:
+        """Tables with at least the rows of the legal moves."""
+        return self.tables()
+
     def why_no_tables(self) -> str | None:
         """None if there are tables. A game that cannot even step without them raises instead."""
         try:
             self.tables()
         except TooLargeError as error:
-            if self.compiled_rules is None:
+            if self.compiled_rules is None and not self.is_tree_by_design:
                 raise
             return str(error)
         return None
@@ -221,12 +231,12 @@ class GameSpec:
     @cached_property
     def reward_table(self) -> Array:
         """(reward ids, agents): expected rewards."""
-        measures = (self.compiled_rules or self.tables()).measures
+        measures = (self.compiled_rules or self.legal_tables()).measures
         return np.asarray(measures @ self.reward_weights.T)
 
     @property
     def _reward_sizes(self) -> Array:
-        return np.asarray(abs((self.compiled_rules or self.tables()).measures) @ abs(self.reward_weights.T))
+        return np.asarray(abs((self.compiled_rules or self.legal_tables()).measures) @ abs(self.reward_weights.T))
 
     @cached_property
     def sides(self) -> tuple[tuple[int, ...], ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fasp_envs.jit.alias import sample_rows
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.observations import ObservationBatch, split_joint
 from fasp_envs.solvers.automata import Automaton
+from fasp_envs.trees.information import InformationTree
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -18,6 +19,15 @@ LARGEST_TABULATION = 100_000  # observations
 
 Draw: TypeAlias = Callable[[Array], Array]  # a uniform number from the stream of each listed environment
 Keep: TypeAlias = Callable[[Array], str]  # stores an array in a policy file, and returns its name there
+
+
+class Branches(NamedTuple):
+    """Each way in which some rows can go on: an action, and a state after it."""
+
+    rows: Array  # in order
+    actions: Array
+    probabilities: Array
+    states: Callable[[Array], Array]  # those of the listed branches
 
 
 @dataclass(eq=False)
@@ -42,7 +52,9 @@ class Policy:
     sees_state = False  # whether it reads the game's state vectors
     has_probabilities = True  # if not, it overrides `act`, and can only be sampled
     is_uniform = False  # over the legal actions, which the kernel can play without a table
-    hidden = None  # memory for a whole batch that only some other library's model understands
+    needs_histories = False  # whether exact analysis should unroll it, since no table or small automaton holds it
+    has_numbered_states = False  # whether its state is one whole number
+    hidden = None  # memory for a whole batch that does not fit in rows
 
     def initial_state(self, envs: Array, draw: Draw) -> Array:
         """(n, state_size) for the listed environments, at the start of an episode."""
@@ -61,6 +73,17 @@ class Policy:
         uniforms = draw(batch.envs)
         joint = sample(self.probabilities(state, batch), uniforms)
         return split_joint(joint, self.action_counts), self.next_state(state, batch, joint, uniforms)
+
+    def initial_states(self) -> tuple[Array, Array]:
+        """Every first state and its probability. A policy that draws one writes this."""
+        return self.initial_state(np.arange(1), np.zeros_like), np.ones(1)
+
+    def branches(self, state: Array, batch: ObservationBatch) -> Branches:
+        """All that `act` could do. A policy whose `next_state` is random writes this."""
+        probabilities = self.probabilities(state, batch)
+        rows, actions = np.nonzero(probabilities)
+        states = self.next_state(state[rows], batch.rows(rows), actions, np.zeros(len(rows)))
+        return Branches(rows, actions, probabilities[rows, actions], states.__getitem__)
 
     def observe_actions(self, actions: Array) -> None:
         """Hear the (environments, agents) joint actions that followed `act`, in a simultaneous game."""
@@ -87,6 +110,10 @@ class Policy:
         """The policies that this one is made of, or else itself."""
         return [self]
 
+    def weighted_members(self) -> list[tuple["Policy", float]] | None:
+        """For a mixture, each member and its probability."""
+        return None
+
     def detached(self) -> "Policy":
         """One that can be played without teaching this one anything."""
         return self
@@ -103,6 +130,10 @@ class Policy:
     def has_few_observations(self) -> bool:
         return self.spec.has_finite_observations and max(self.spec.observation_counts) <= LARGEST_TABULATION
 
+    def behaviour_in(self, tree: InformationTree) -> Array | None:
+        """A weight for each of this tree's sequences, if the policy holds just that."""
+        return None
+
     def as_table(self) -> Array | None:
         """(its first seat's observations, joint actions), or one row for all of them; None if it is no table."""
         return None
@@ -110,7 +141,10 @@ class Policy:
     def as_automaton(self) -> Automaton:
         """A finite-state controller for one seat, which is how exact analysis follows a state."""
         if (table := self.as_table()) is None:
-            raise PolicyError("this policy, or a member of it, has no finite table, so it can only be sampled")
+            raise PolicyError(
+                "this policy, or a member of it, has no finite table, so here it can only be sampled; "
+                "use fasp.evaluate(..., episodes=2000)"
+            )
         return Automaton.reactive(table)
 
     def to_record(self, keep: Keep) -> dict[str, Any]:

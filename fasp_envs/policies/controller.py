@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,19 +14,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.base import Draw, Keep, Policy, sample
+from fasp_envs.model.tree import tree_of
+from fasp_envs.policies.base import Branches, Draw, Keep, Policy, sample
 from fasp_envs.policies.forms import PolicyForm, Seater
+from fasp_envs.policies.lazy_controller import UNREPEATABLE, LazyController
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.policies.records import Record
 from fasp_envs.policies.repeatability import watched
 from fasp_envs.solvers.automata import Automaton
 from fasp_envs.stochastic.distributions import outcomes
-from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.errors import PolicyError, TooLargeError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 NODE_LIMIT = 10_000
+EAGER_CELLS = 5_000  # in a game that ends, a larger controller is read only where play can lead it
 RECOMPILED_CELLS = 100_000  # up to here, a controller is read twice to see that it repeats itself
 
 
@@ -40,6 +45,18 @@ class ControllerPolicy(Policy):
     automaton: Automaton
 
     state_size = 1
+    has_numbered_states = True
+
+    def initial_states(self) -> tuple[Array, Array]:
+        nodes = np.flatnonzero(self.automaton.initial)
+        return np.array(nodes[:, None], float), self.automaton.initial[nodes]
+
+    def branches(self, state: Array, batch: ObservationBatch) -> Branches:
+        nodes = state[:, 0].astype(np.intp)
+        choices = self.automaton.choices[nodes, batch.indices[:, self.seats[0]]]
+        rows, actions, slots = np.nonzero(choices)
+        states = np.array(self.automaton.successors[nodes[rows], slots, None], float)
+        return Branches(rows, actions, choices[rows, actions, slots], states.__getitem__)
 
     def initial_state(self, envs: Array, draw: Draw) -> Array:
         cumulative = self.automaton.initial.cumsum()
@@ -104,15 +121,24 @@ class Controller(PolicyForm):
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
         spec = seater.spec
         labels, actions = spec.labels(spec.agents[seat]), spec.action_labels[seat]
-        automaton = watched(partial(self._compile_twice, labels, actions), [self.act, self.update], "the controller")
-        return [ControllerPolicy(spec, (seat,), automaton)]
+        if tree_of(spec).obstacle:
+            return [ControllerPolicy(spec, (seat,), self._checked(labels, actions))]
+        with contextlib.suppress(Exception):  # it need not work for pairs that cannot occur; the others raise again
+            return [ControllerPolicy(spec, (seat,), self._checked(labels, actions, EAGER_CELLS))]
+        return [
+            LazyController(spec, (seat,), self.act, self.update, self.initial, partial(self._checked, labels, actions))
+        ]
 
-    def _compile_twice(self, labels: Sequence[Label], actions: Sequence[Label]) -> Automaton:
-        self._probe(labels, actions)
-        automaton = self._compile(labels, actions)
-        again = self._compile(labels, actions) if automaton.choices.size <= RECOMPILED_CELLS else automaton
+    def _checked(self, labels: Sequence[Label], actions: Sequence[Label], most: float = math.inf) -> Automaton:
+        return watched(partial(self._compile_twice, labels, actions, most), [self.act, self.update], "the controller")
+
+    def _compile_twice(self, labels: Sequence[Label], actions: Sequence[Label], most: float) -> Automaton:
+        if most == math.inf:
+            self._probe(labels, actions)
+        automaton = self._compile(labels, actions, most)
+        again = self._compile(labels, actions, most) if automaton.choices.size <= RECOMPILED_CELLS else automaton
         if not all(map(np.array_equal, automaton, again)):
-            raise PolicyError("the controller does not repeat itself; return a distribution, and draw nothing yourself")
+            raise PolicyError(UNREPEATABLE)
         return automaton
 
     def _probe(self, labels: Sequence[Label], actions: Sequence[Label]) -> None:
@@ -128,33 +154,28 @@ class Controller(PolicyForm):
             seen.add(memory)
             _check_memories(len(seen))
 
-    def _compile(self, labels: Sequence[Label], actions: Sequence[Label]) -> Automaton:
-        """Find the memories that can occur, whatever is observed."""
+    def _compile(self, labels: Sequence[Label], actions: Sequence[Label], most: float) -> Automaton:
+        """Find the memories that can occur, whatever is observed, unless they make over `most` cells."""
         opening = dict(outcomes(self.initial))
         memories = list(opening)
         nodes = {memory: node for node, memory in enumerate(memories)}
-        slots: list[dict[int, int]] = []  # for each node, the place of each of its successors
-        cells: list[tuple[int, int, int, int, float]] = []
+        cells: list[tuple[int, int, int, float]] = []
         for node, memory in enumerate(memories):  # the list grows as memories are found
             _check_memories(len(memories))
+            if len(memories) * len(labels) * len(actions) > most:
+                raise TooLargeError(f"the controller has over {most} cells")
             limits.check("entries", 10 * len(cells), "the controller's arrays need over {} entries")
             rows = [self.act(memory, label) for label in labels]
             table = checked_rows(rows, (len(labels), len(actions)), f"`act` with memory {memory!r}", labels.__getitem__)
-            slots.append({})
             for observation, action in np.argwhere(table).tolist():
                 for next_memory, probability in outcomes(self.update(memory, labels[observation], actions[action])):
                     if next_memory not in nodes:
                         nodes[next_memory] = len(memories)
                         memories.append(next_memory)
-                    slot = slots[node].setdefault(nodes[next_memory], len(slots[node]))
-                    cells.append((node, observation, action, slot, table[observation, action] * probability))
-        automaton = Automaton.blank(len(memories), len(labels), len(actions), max(map(len, slots)))
-        automaton.initial[: len(opening)] = list(opening.values())
-        for node, used in enumerate(slots):
-            automaton.successors[node, : len(used)] = list(used)
-        *where, probabilities = zip(*cells)
-        automaton.choices[tuple(where)] = probabilities
-        return automaton
+                    weight = table[observation, action] * probability
+                    cells.append((node * len(labels) + observation, action, nodes[next_memory], weight))
+        initial = np.array([opening.get(memory, 0) for memory in memories], float)
+        return Automaton.from_cells(initial, (len(labels), len(actions)), *map(np.array, zip(*cells)))
 
 
 def controller(
@@ -168,7 +189,7 @@ def controller(
         initial: the first memory, or a distribution of it. A memory is any hashable value.
 
     Returns:
-        A policy. When it is used, it raises a PolicyError if it can reach over 10,000 memories.
+        A policy. In a game that need not end, it raises a PolicyError if it can reach over 10,000 memories.
 
     Example:
         >>> right, left = (0, 1), (1, 0)

@@ -16,7 +16,8 @@ from fasp_envs.policies.forms import PolicyForm, Predicts, Seater
 from fasp_envs.policies.function import FunctionPolicy
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.policies.sb3 import seat_model, seating_of
-from fasp_envs.util.checks import check_annotation
+from fasp_envs.policies.sb3_memory import Padding, Stacking
+from fasp_envs.util.checks import check_annotation, check_choice, check_integer
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -52,6 +53,7 @@ class FeaturePolicy(PolicyForm):
     normalizer: Any = None
     masked: bool | None = None
     transfer: bool = False
+    stacking: Stacking | None = None
 
     def is_shareable(self, seater: Seater) -> bool:
         return True
@@ -69,7 +71,7 @@ class FeaturePolicy(PolicyForm):
         spec, seating = seater.spec, seating_of(self.source, seater.spec)
         if hasattr(self.source, "predict"):
             seats = tuple(map(spec.seat, seating.agents)) if seating and seating.joint else (seat,)
-            return seat_model(self.source, self.normalizer, self.transfer, spec, seats)
+            return seat_model(self.source, self.normalizer, self.transfer, self.stacking, spec, seats)
         masks = _masks_parameter(self.source)
         call = _Call(self.source, masks.name if masks and masks.kind != masks.POSITIONAL_ONLY else None)
         masked = bool(self.masked) if masks else self.masked
@@ -82,6 +84,8 @@ def policy(
     normalizer: object = None,
     masked: bool | None = None,
     transfer: bool = False,
+    frames: int | None = None,
+    padding: Padding | None = None,
 ) -> FeaturePolicy:
     """A policy from a function of features, such as a network, or from an SB3 model.
 
@@ -93,6 +97,9 @@ def policy(
         masked: for a function that puts weight on masked actions. True drops that weight and renormalises, as a
             masking trainer does. False leaves it to the environment, which carries out a legal action instead.
         transfer: let an SB3 model play in another game, size or seat than it was trained for.
+        frames: how many observations were stacked, for an SB3 model that has lost its environment.
+        padding: what stood for those before the first: "zero" under `VecFrameStack`, and by default "reset" (the first
+            again) under `FrameStackObservation`.
 
     Returns:
         A policy. A function may stand for every agent, since the features say which seat is asking.
@@ -114,4 +121,9 @@ def policy(
         raise PolicyError(f"fasp.policy takes a function or an SB3 model, not {type(source).__name__}")
     elif normalizer not in (None, False):
         raise PolicyError("normalizer= is for SB3 models; normalise a function's input inside it")
-    return FeaturePolicy(source, normalizer, masked, transfer)
+    if frames is None and padding is None:
+        return FeaturePolicy(source, normalizer, masked, transfer)
+    if not hasattr(source, "predict"):
+        raise PolicyError("frames= is for SB3 models; write a function with memory with fasp.recurrent")
+    stacking = Stacking(check_integer("frames", frames, 1), check_choice("padding", padding, ("zero", "reset")))
+    return FeaturePolicy(source, normalizer, masked, transfer, stacking)

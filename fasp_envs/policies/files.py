@@ -11,14 +11,17 @@ import numpy as np
 
 from fasp_envs.model.options import changed_options
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.base import Policy
+from fasp_envs.model.tree import tree_of
+from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.controller import ControllerPolicy
 from fasp_envs.policies.forms import PolicyForm, Seater
 from fasp_envs.policies.legacy import migrated
 from fasp_envs.policies.mixture import MixturePolicy
 from fasp_envs.policies.network import NetworkPolicy
+from fasp_envs.policies.plans import realisation_plan, why_no_plan
 from fasp_envs.policies.records import Record
 from fasp_envs.policies.table import RandomPolicy, TablePolicy
+from fasp_envs.policies.tree import TreePolicy
 from fasp_envs.util.archives import DAMAGE_ERRORS, read_archive, write_archive
 from fasp_envs.util.checks import check_choice
 from fasp_envs.util.errors import ModelError, PolicyError
@@ -31,6 +34,7 @@ READERS: dict[str, Callable[[Record, GameSpec, tuple[int, ...]], Policy]] = {
     "random": RandomPolicy.from_record,
     "controller": ControllerPolicy.from_record,
     "mixture": MixturePolicy.from_record,
+    "tree": TreePolicy.from_record,
     "network": NetworkPolicy.from_record,
 }
 
@@ -43,8 +47,19 @@ def write_policy(path: FilePath, spec: GameSpec, policies: Sequence[Policy], abo
         arrays[name] = array
         return name
 
-    parts = [{"agents": spec.names(policy.seats), **policy.to_record(keep)} for policy in policies]
+    parts = [{"agents": spec.names(policy.seats), **_record(policy, keep)} for policy in policies]
     write_archive(path, FORMAT, {"game": spec.identity, "parts": parts, "about": to_json(about)}, arrays)
+
+
+def _record(policy: Policy, keep: Keep) -> dict[str, Any]:
+    """In a game that ends, code is saved as what it does at each information set."""
+    try:
+        return policy.to_record(keep)
+    except PolicyError:
+        if why_no_plan(policy) or tree_of(policy.spec).obstacle or not policy.spec.has_finite_observations:
+            raise
+    tree = tree_of(policy.spec).information(policy.seats[0])
+    return TreePolicy(policy.spec, policy.seats, tree, realisation_plan(policy, tree)).to_record(keep)
 
 
 def _read(record: Record, spec: GameSpec, seats: tuple[int, ...]) -> Policy:

@@ -51,13 +51,18 @@ class Predicts(Protocol):
     def predict(self, observation: Any, state: Any, episode_start: Any, deterministic: bool) -> Any: ...
 
 
+class OpenSpielPolicy(Protocol):
+    def action_probabilities(self, state: Any, /) -> Any: ...
+
+
 PolicyLike: TypeAlias = (
     str  # a name, or a policy file
     | os.PathLike[str]
     | NDArray[Any]  # (observations, actions) probabilities
     | Sequence[Any]
     | Callable[[Label], Any]  # from an observation's label to probabilities
-    | PolicyForm  # from fasp.policy, fasp.controller, fasp.mixture or fasp.load_policy
+    | PolicyForm  # from fasp.policy, fasp.recurrent, fasp.controller, fasp.mixture or fasp.load_policy
     | Predicts
+    | OpenSpielPolicy
     | Mapping[str, Any]  # from agent to any of these
 )

@@ -9,8 +9,8 @@ import numpy as np
 
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
-from fasp_envs.policies.probabilities import checked_rows
-from fasp_envs.policies.repeatability import repeating, watched
+from fasp_envs.policies.probabilities import checked_rows, drop_masked
+from fasp_envs.policies.repeatability import RepeatGuard
 from fasp_envs.policies.table import TablePolicy
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
@@ -26,21 +26,15 @@ class FunctionPolicy(Policy):
     head: int | None = None  # which seat's columns to keep, where a controller has a head for each
     masked: bool | None = False  # whether weight on masked actions is dropped; None if the user has not said
 
-    _is_checked = False
-
     def __post_init__(self) -> None:
         self.observed_seats = self.obs_spec.seats
+        self.needs_histories = self.spec.features_recall and self.obs_spec.mode != "index"
+        self._guard = RepeatGuard(getattr(self.compute, "function", self.compute))
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
-        if self._is_checked:
-            return self._rows(batch)
-
-        def twice() -> Array:
-            return repeating(self._rows(batch), lambda chosen: self._rows(batch.rows(chosen)), "this policy")
-
-        rows = watched(twice, [getattr(self.compute, "function", self.compute)], "this policy")
-        self._is_checked = True
-        return rows
+        return self._guard.rows(
+            lambda some: self._rows(batch if some is None else batch.rows(some)), len(batch.indices)
+        )
 
     def _rows(self, batch: ObservationBatch) -> Array:
         masks = (self.obs_spec.masks(batch).astype(bool),) if self.takes_masks else ()
@@ -52,19 +46,16 @@ class FunctionPolicy(Policy):
         return rows if self.masked is False or not self.spec.has_masks else self._masked(rows, batch)
 
     def _masked(self, rows: Array, batch: ObservationBatch) -> Array:
-        masks = self.obs_spec.masks(batch)
-        legal = rows * masks
-        if self.masked is None and (legal != rows).any():
+        if drop_masked(rows, np.ascontiguousarray(self.obs_spec.masks(batch))) and self.masked is None:
             raise PolicyError(
                 "this function puts weight on masked actions; let it take (features, masks), or say "
                 "fasp.policy(function, masked=True) if its weights are renormalised in play, or masked=False if not"
             )
-        legal = np.where(legal.any(1, keepdims=True), legal, masks)
-        return np.asarray(legal / legal.sum(1, keepdims=True))
+        return rows
 
     def tabulated(self) -> Policy:
         spec = self.spec
-        if self.is_centralised or not spec.has_finite_observations:
+        if self.is_centralised or self.needs_histories or not spec.has_finite_observations:
             return self
         indices = np.arange(spec.observation_counts[self.seats[0]])
         everyone = np.broadcast_to(indices[:, None], (len(indices), len(spec.agents)))
@@ -78,4 +69,5 @@ class FunctionPolicy(Policy):
 def reactive_probabilities(policy: Policy, indices: Array) -> Array:
     """(n, joint actions) for (n, agents) observation indices, a piece at a time so that the features fit in memory."""
     pieces = (indices[first : first + TABULATION_BATCH] for first in range(0, len(indices), TABULATION_BATCH))
-    return np.vstack([policy.probabilities(np.zeros((len(own), 0)), ObservationBatch(own)) for own in pieces])
+    first, *rest = (policy.probabilities(np.zeros((len(own), 0)), ObservationBatch(own)) for own in pieces)
+    return np.vstack([first, *rest]) if rest else first

@@ -30,6 +30,7 @@ class MixturePolicy(Policy):
         self.state_size = 1 + max(member.state_size for member in self.members)
         self.observed_seats = tuple({seat for member in self.members for seat in member.observed_seats})
         self.sees_state = any(member.sees_state for member in self.members)
+        self.needs_histories = any(member.needs_histories for member in self.members)
         self.has_probabilities = all(member.has_probabilities for member in self.members)
 
     def _in_use(self, state: Array) -> Iterator[tuple[Policy, Array, tuple[Array, slice]]]:
@@ -70,6 +71,9 @@ class MixturePolicy(Policy):
 
     def leaves(self) -> list[Policy]:
         return [leaf for member in self.members for leaf in member.leaves()]
+
+    def weighted_members(self) -> list[tuple[Policy, float]]:
+        return list(zip(self.members, self.weights.tolist()))
 
     def detached(self) -> Policy:
         return replace(self, members=tuple(member.detached() for member in self.members))

@@ -67,7 +67,8 @@ def mask_table(spec: GameSpec) -> Array:
 
 def seat_masks(spec: GameSpec, batch: ObservationBatch, seats: tuple[int, ...]) -> Array:
     """(n, seats, most actions)."""
-    if batch.features is not None and spec.compiled_rules and spec.compiled_rules.encodes:
+    is_encoded = spec.compiled_rules and spec.compiled_rules.encodes
+    if batch.features is not None and is_encoded and not (spec.is_tree_by_design and spec.has_finite_observations):
         features = batch.features if seats == batch.seats else batch.features[:, [*map(batch.seats.index, seats)]]
         return spec.masks_from_features(seats, features)
     table, chosen = spec.derived(mask_table), np.array(seats)

@@ -1,4 +1,4 @@
-"""Policies that have only SB3's `predict`: recurrent models, BAP, and users' own."""
+"""Policies that have only SB3's `predict`: BAP, users' own, and recurrent ones that cannot be unrolled."""
 
 import contextlib
 import copy
@@ -18,6 +18,11 @@ from fasp_envs.policies.sb3_network import normalised, undisturbed
 from fasp_envs.solvers.automata import Automaton
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
+
+FED_WHILE_WAITING = (
+    "took in other agents' turns, which no agent may count on, so it has no exact grade; "
+    "train it on its own turns, as in fasp.gym_env and make_vec_env(seat=...)"
+)
 
 
 @dataclass(eq=False)
@@ -96,6 +101,8 @@ class PredictPolicy(Policy):
         return replace(self, model=copy.deepcopy(self.model) if hasattr(self.model, "observe") else self.model)
 
     def as_automaton(self) -> Automaton:
+        if self.turns != self.seats:
+            raise PolicyError(f"this model's memory {FED_WHILE_WAITING}, or use fasp.evaluate(..., episodes=2000)")
         raise PolicyError(
             f"{type(self.model).__name__} gives actions but no probabilities, so it cannot be graded exactly; "
             "use fasp.evaluate(..., episodes=2000)"

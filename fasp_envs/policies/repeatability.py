@@ -63,11 +63,26 @@ def _quietly(call: Callable[[], Any]) -> None:
 
 def repeating(first: Array, ask: Callable[[Array], Array], what: str) -> Array:
     """`ask` takes some row numbers, and must give those rows of `first` again, in any company."""
-    rows = np.linspace(0, len(first) - 1, PROBES).round().astype(int)
+    rows = np.arange(PROBES) * (len(first) - 1) // (PROBES - 1)
     for chosen in (rows[::-1], rows[: PROBES // 4], rows[-1:]):
-        if not np.allclose(ask(chosen), first[chosen], rtol=0, atol=AGREEMENT):
+        if abs(ask(chosen) - first[chosen]).max() > AGREEMENT:
             raise PolicyError(f"{what} does not repeat itself; {ADVICE}")
     return first
+
+
+class RepeatGuard:
+    """Checks a function of batches when it is first called, and again on larger batches, which can show more."""
+
+    def __init__(self, function: Any) -> None:
+        self.function, self._largest = function, 0
+
+    def rows(self, ask: Callable[[Array | None], Array], count: int) -> Array:
+        """`ask` takes some row numbers, or None for all `count` of them, and gives their probabilities."""
+        if count <= 4 * self._largest or self._largest >= PROBES:
+            return ask(None)
+        rows = watched(lambda: repeating(ask(None), ask, "this policy"), [self.function], "this policy")
+        self._largest = count
+        return rows
 
 
 def repeated_rows(function: Callable[[Label], Any], labels: Sequence[Label], actions: int, what: str) -> Array:

@@ -4,6 +4,7 @@ This is the only file here that reads a model's private attributes. Each guard r
 """
 
 import contextlib
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import Seating
 from fasp_envs.policies.observations import ObservationSpec
-from fasp_envs.policies.predict import PredictPolicy, takes_masks
+from fasp_envs.policies.predict import FED_WHILE_WAITING, PredictPolicy, takes_masks
+from fasp_envs.policies.recurrent import RecurrentPolicy
+from fasp_envs.policies.sb3_memory import LSTMStep, Stacking, StackStep, stacking_of
 from fasp_envs.policies.sb3_network import SB3Network, SB3Policy, is_readable
 from fasp_envs.policies.stamps import Stamp, stamp_on
 from fasp_envs.policies.wrappers import is_normalizer, layers, meddler
@@ -50,9 +53,14 @@ def seating_of(model: Any, spec: GameSpec) -> Seating | None:
     return Seating(seen) if is_shared else stamp.seating
 
 
-def seat_model(model: Any, normalizer: Any, transfer: bool, spec: GameSpec, seats: tuple[int, ...]) -> list[Policy]:
+def seat_model(
+    model: Any, normalizer: Any, transfer: bool, stacking: Stacking | None, spec: GameSpec, seats: tuple[int, ...]
+) -> list[Policy]:
     """A model as the controller of some seats: by its probabilities if they can be read, and else by `predict`."""
-    stamp, obs_spec = stamp_of(model), _observation_spec(model, spec, seats, callable(normalizer))
+    if (own := stacking_of(model)) and stacking not in (None, own):
+        raise PolicyError(f"this model's environment stacks {own.frames} frames, with padding={own.padding!r}")
+    stamp, stacking = stamp_of(model), stacking or own
+    obs_spec = _observation_spec(model, spec, seats, callable(normalizer), stacking)
     if not transfer and stamp.inputs not in (None, spec.inputs_digest):
         other = "other rules or features than it has now" if stamp.game == repr(spec.game) else repr(spec.game)
         raise PolicyError(
@@ -62,17 +70,40 @@ def seat_model(model: Any, normalizer: Any, transfer: bool, spec: GameSpec, seat
     network = getattr(model, "policy", model)
     if hasattr(network, "obs_to_tensor") and not (normalizer is False or callable(normalizer)):
         normalizer = _normalizer(model, normalizer, spec, transfer)
-    if not is_readable(model):
-        woken_by = stamp.woken_by if spec.turn_taking and hasattr(network, "lstm_actor") else None
-        turns = tuple(seat for seat, agent in enumerate(spec.agents) if agent in (woken_by or ()) or seat in seats)
+    has_lstm = hasattr(network, "lstm_actor")
+    woken_by = stamp.woken_by if spec.turn_taking and (has_lstm or stacking) else None
+    turns = tuple(seat for seat, agent in enumerate(spec.agents) if agent in (woken_by or ()) or seat in seats)
+    if stacking:
+        return [_stacked(model, normalizer or None, stacking, obs_spec, turns)]
+    if not is_readable(model) or (has_lstm and (turns != seats or not obs_spec.is_flat)):
         return [PredictPolicy(spec, seats, model, obs_spec, normalizer or None, turns)]
+    if has_lstm:
+        step = LSTMStep(network, normalizer or None)
+        return [RecurrentPolicy(spec, seats, step, np.zeros(step.size), obs_spec)]
     compute, masked = SB3Network(network, normalizer or None), takes_masks(network)
     if obs_spec.is_flat:
         return [SB3Policy(spec, seats, compute, obs_spec, masked)]
     return [SB3Policy(spec, (seat,), compute, obs_spec, masked, head) for head, seat in enumerate(seats)]
 
 
-def _observation_spec(model: Any, spec: GameSpec, seats: tuple[int, ...], is_converted: bool) -> ObservationSpec:
+def _stacked(
+    model: Any, normalizer: Any, stacking: Stacking, obs_spec: ObservationSpec, turns: tuple[int, ...]
+) -> Policy:
+    network = getattr(model, "policy", model)
+    if turns != obs_spec.seats:
+        raise PolicyError(f"this model's frames {FED_WHILE_WAITING}")
+    if not is_readable(model) or hasattr(network, "lstm_actor") or not obs_spec.is_flat or callable(normalizer):
+        raise PolicyError("only SB3's own feed-forward models are read on stacked frames; use fasp.recurrent")
+    is_beneath = normalizer is not None and normalizer.obs_rms.mean.shape != network.observation_space.shape
+    compute = SB3Network(network, None if is_beneath else normalizer)
+    shape, beneath = network.observation_space.shape, normalizer if is_beneath else None
+    step = StackStep(compute, takes_masks(network), stacking.padding, shape, beneath)
+    return RecurrentPolicy(obs_spec.spec, obs_spec.seats, step, np.zeros(math.prod(shape) - obs_spec.width), obs_spec)
+
+
+def _observation_spec(
+    model: Any, spec: GameSpec, seats: tuple[int, ...], is_converted: bool, stacking: Stacking | None
+) -> ObservationSpec:
     space = getattr(model, "observation_space", None)
     if space is None or is_converted:
         return ObservationSpec(spec, seats)
@@ -81,8 +112,14 @@ def _observation_spec(model: Any, spec: GameSpec, seats: tuple[int, ...], is_con
     shape = (int(space.n),) if mode == "index" else (parts.get("observation", space) if parts else space).shape
     own, sizes = ObservationSpec(spec, seats, mode), spec.observation_counts if mode == "index" else spec.feature_widths
     needed = own.count if mode == "index" else own.width
+    if stacking and mode != "features":
+        raise PolicyError("a stack of frames must be one of plain features; write any other with fasp.recurrent")
+    if stacking and not math.prod(shape) % stacking.frames:
+        shape = (math.prod(shape) // stacking.frames,)
     if shape != (needed,) and (len(seats) > 1 or shape != (max(sizes),)):
-        raise PolicyError(f"the model takes observations of size {shape}, but {spec.name} gives {needed}")
+        frames, rest = divmod(math.prod(shape), needed)
+        cure = f"; if it saw stacked frames, pass fasp.policy(model, frames={frames}, padding=...)" * (not rest)
+        raise PolicyError(f"the model takes observations of size {shape}, but {spec.name} gives {needed}{cure}")
     return ObservationSpec(spec, seats, mode, shape[0])
 
 
@@ -147,7 +184,7 @@ def _saw_the_game_itself(model: Any, spec: GameSpec, transfer: bool) -> bool:
 
 
 def _is_listed(spec: GameSpec) -> bool:
-    return spec.has_finite_observations and max(spec.observation_counts) <= MOST_COMPARED
+    return spec.has_finite_observations and not spec.features_recall and max(spec.observation_counts) <= MOST_COMPARED
 
 
 def _last_features(model: Any) -> Array | None:

@@ -23,10 +23,11 @@ def _is_inherited(owner: Any, method: str) -> bool:
 
 
 def is_readable(model: Any) -> bool:
-    """Whether a model is a reactive SB3 one that acts as its library does, so that its probabilities are known."""
+    """Whether a model is an SB3 one that acts as its library does, so that its probabilities are known."""
     network = getattr(model, "policy", model)
     acts_so = _is_inherited(model, "predict") and _is_inherited(network, "predict")
-    return acts_so and _is_inherited(network, "_predict") and not hasattr(network, "lstm_actor")
+    plays_so = _is_inherited(network, "forward") or not hasattr(network, "lstm_actor")
+    return acts_so and plays_so and _is_inherited(network, "_predict")
 
 
 def normalised(normalizer: Any, observations: Any) -> Any:
@@ -149,7 +150,7 @@ class SB3Policy(NetworkPolicy):
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
         """In play, an observation's row is kept for as long as the weights stay as they are."""
-        is_kept = len(batch.envs) and self.has_few_observations and not self.is_centralised
+        is_kept = len(batch.envs) and self.has_few_observations and not (self.is_centralised or self.needs_histories)
         weights = self.compute.weights() if is_kept else None
         if weights is None:
             return super().probabilities(state, batch)

@@ -11,6 +11,7 @@ from fasp_envs.policies.base import Policy
 from fasp_envs.policies.features import FeaturePolicy
 from fasp_envs.policies.files import load_policy
 from fasp_envs.policies.forms import PolicyForm, PolicyLike, Seater
+from fasp_envs.policies.openspiel import OpenSpielForm
 from fasp_envs.policies.script import ScriptForm
 from fasp_envs.policies.table import TableForm, UniformForm
 from fasp_envs.util.checks import suggest
@@ -98,6 +99,8 @@ class _Seater:
                 return _ByAgent(policy.get)
             case StateScript():
                 return ScriptForm(policy)
+        if hasattr(policy, "action_probabilities"):
+            return OpenSpielForm(policy)
         if hasattr(policy, "predict"):
             return FeaturePolicy(policy)
         if hasattr(policy, "parameters"):

@@ -35,12 +35,17 @@ def is_normalizer(layer: Any) -> bool:
     return type(layer).__name__ == "VecNormalize"
 
 
+def is_frame_stack(layer: Any) -> bool:
+    kind = type(layer)
+    return kind.__name__ in ("VecFrameStack", "FrameStackObservation") and kind.__module__.startswith(LIBRARIES)
+
+
 def meddler(env: Any) -> str | None:
     """The name of a wrapper that changes observations or actions, or that cannot be shown not to."""
     cleared: set[tuple[type, int]] = set()  # a vector's environments repeat one chain, whose links may share a class
     for layer in layers(env):
         kind, depth = type(layer), len(list(layers(layer)))
-        if (kind, depth) in cleared or is_normalizer(layer):
+        if (kind, depth) in cleared or is_normalizer(layer) or is_frame_stack(layer):
             continue
         if "remotes" in vars(layer) and not layer.closed:  # known only by their names
             names = {name for text in layer.env_method("__str__") for name in re.findall(r"<(\w+)[< ]", text)}

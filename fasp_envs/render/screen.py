@@ -11,12 +11,16 @@ from PIL import Image
 from fasp_envs.games.coordination import Boutilier, RepeatedGame
 from fasp_envs.games.corridor import ShortCorridor
 from fasp_envs.games.crossing import Crossing
+from fasp_envs.games.goofspiel import Goofspiel
 from fasp_envs.games.kuhn import KuhnPoker
+from fasp_envs.games.leduc import LeducPoker
+from fasp_envs.games.liars_dice import LiarsDice
 from fasp_envs.games.navigation.rooms import NavigationRoom
+from fasp_envs.games.phantom import PhantomGame
 from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.game import Game
 from fasp_envs.model.spec import own_spec
-from fasp_envs.render import navigation, small, soccer
+from fasp_envs.render import hidden, navigation, small, soccer
 from fasp_envs.util.types import Label
 
 PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
@@ -24,7 +28,11 @@ PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
     NavigationRoom: navigation.picture,
     Crossing: small.crossing,
     ShortCorridor: small.corridor,
-    KuhnPoker: small.poker,
+    KuhnPoker: hidden.kuhn,
+    LeducPoker: hidden.leduc,
+    LiarsDice: hidden.liars_dice,
+    Goofspiel: hidden.goofspiel,
+    PhantomGame: hidden.phantom,
     RepeatedGame: small.payoffs,
     Boutilier: small.boutilier,
     Game: small.card,
@@ -32,6 +40,7 @@ PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
 TEXTS: dict[type, Callable[[Any, Label], str]] = {
     Soccer: soccer.text,
     NavigationRoom: navigation.text,
+    PhantomGame: lambda game, state: hidden.board_text(game, state[0]),
     Game: lambda game, state: f"{own_spec(game).name}: {state!r}",
 }
 
@@ -50,6 +59,11 @@ def picture(game: Game, state: Label) -> Image.Image:
 
 def text(game: Game, state: Label) -> str:
     return str(_drawing(game, state, "text", TEXTS))
+
+
+def observation_text(game: Game, observation: Label) -> str:
+    """What one agent may be shown."""
+    return hidden.board_text(game, observation) if isinstance(game, PhantomGame) else f"You see {observation!r}"
 
 
 class Screen:

@@ -51,17 +51,6 @@ def corridor(game: Any, state: Label) -> Image.Image:
     return canvas.finish()
 
 
-def poker(game: Any, state: Label) -> Image.Image:
-    (cards, betting), canvas = state, Canvas(5, 3, UNIT, "#2b6e3f")
-    for seat, colour in enumerate((RED, BLUE)):
-        x = 1.4 + 2.2 * seat
-        canvas.box((x - 0.55, 0.3, x + 0.55, 1.8), "white", colour, 0.06, radius=0.12)
-        canvas.text((x, 1.05), cards[seat], 0.8, colour)
-        canvas.text((x, 2.05), game.agents[seat], 0.22, "white")
-        canvas.text((x, 2.55), ", ".join({"p": "pass", "b": "bet"}[move] for move in betting[seat::2]), 0.32, GOLD)
-    return canvas.finish()
-
-
 def payoffs(game: Any, state: Label) -> Image.Image:
     """The first two players' payoff matrix, with any others on their first action."""
     size, rest = len(game.actions), (0,) * (len(game.agents) - 2)

@@ -38,7 +38,7 @@ def make_setup(
     for seat, table in opponent_tables.items():
         seats[FIRST_ROW, seat], seats[ROW_STRIDE, seat] = opponents.add(CSR.from_dense(table)), len(table) > 1
     has_table = has_features and not rules_of(spec).encodes
-    features = spec.derived(_feature_table) if has_table else np.zeros((0, 0, 0), np.float32)
+    features = spec.derived(feature_table) if has_table else np.zeros((0, 0, 0), np.float32)
     return Setup(
         rewards=np.array(spec.reward_table, order="C"),
         features=features.ravel(),
@@ -53,9 +53,9 @@ def make_setup(
 
 
 def _lacks_nature(spec: GameSpec) -> bool:
-    turns = spec.tables().turns
+    turns = spec.legal_tables().turns
     return turns is None or not turns[:, -1].any()
 
 
-def _feature_table(spec: GameSpec) -> Array:
+def feature_table(spec: GameSpec) -> Array:
     return stack_padded([spec.features(agent) for agent in spec.agents])

@@ -26,10 +26,19 @@ def make_masking(spec: GameSpec, players: Collection[int], uniform: Collection[i
     """A seat that is listed as `uniform` draws from all actions, and again from the legal ones if it must."""
     if not spec.has_masks:
         return None
-    rules, seats = spec.compiled_rules, range(len(spec.agents))
+    seats = range(len(spec.agents))
     duties = [REPORTS * (seat in players) + REDRAWS * (spec.redraws_masked or seat in uniform) for seat in seats]
-    table = spec.derived(mask_table) if rules is None or rules.masks is None else rules.masks
-    return Masking(np.array(table, np.int8), np.array(duties, np.uint8), flags)
+    return Masking(np.array(legal_actions(spec), np.int8), np.array(duties, np.uint8), flags)
+
+
+def legal_actions(spec: GameSpec) -> Array:
+    """(agents, rows, most actions), whose rows `row_finder` gives."""
+    rules = spec.compiled_rules
+    return spec.derived(mask_table) if rules is None or rules.masks is None else rules.masks
+
+
+def row_finder(dynamics: Dynamics) -> Callable[..., Any]:
+    return dynamics.mask_row or _observation_row
 
 
 @inline
@@ -45,7 +54,7 @@ def _observation_row(constants: Any, state: Array, seat: int, observation: int) 
 @cache
 def mask_binder(dynamics: Dynamics, turn_taking: bool, has_masks: bool) -> Callable[..., None]:
     """What the kernel calls on a queue of environments, once every mover has chosen."""
-    row_of: Any = dynamics.mask_row or _observation_row
+    row_of = row_finder(dynamics)
 
     @inline
     def bind_masks(constants: Any, masking: Masking, batch: Any, queue: Any, actions: Array) -> None:

@@ -80,7 +80,7 @@ class Simulator:
         self.width = max(spec.feature_widths) if features else 0
         each = 100 + rules.bounds.nbytes + agents * (60 + 12 * self.width) + 32 * len(spec.measure_names) * details
         limits.check("batch_bytes", self.count * each, f"{self.count:,} games at once need about {{}} bytes")
-        self.is_noisy = not spec.compiled_rules and bool(spec.tables().noise)
+        self.is_noisy = not spec.compiled_rules and bool(spec.legal_tables().noise)
         self.keeps_details = details or self.is_noisy
         self.batch = BatchState(
             states=np.zeros((count, len(rules.bounds)), rules.bounds.dtype),
@@ -174,7 +174,7 @@ class Simulator:
         self._bind()
 
     def _checksum_now(self) -> str | None:
-        return None if self.spec.compiled_rules else self.spec.tables().checksum
+        return None if self.spec.compiled_rules else self.spec.legal_tables().checksum
 
     # What adapters call
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_envs.jit.alias import AliasBuilder, AliasTable, draw
-from fasp_envs.jit.decorators import inline
+from fasp_envs.jit.decorators import compiled_as, inline
 from fasp_envs.jit.rules import CompiledRules, Dynamics, everyone_moves, no_encoding
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.tabular.tables import Tables
+from fasp_envs.tabular.legal import LegalTables
+from fasp_envs.tabular.tables import BaseTables
 from fasp_envs.util.csr import CSR, distinct_rows
 from fasp_envs.util.types import Array, Label
 
@@ -23,6 +24,34 @@ class TableSampler(NamedTuple):
     terminal: Array
     offsets: Array
     moves: int
+    listed: Array | None  # where only legal moves have rows: those rows' numbers, and then where each state's begin
+
+
+def _place(listed: Array | None, sampler: TableSampler, state: Any, row: int) -> int:
+    """The row's place among those of `alias`, or -1. Compiled code only."""
+    raise TypeError("this runs only in compiled rules")
+
+
+@compiled_as(_place)
+def _compiled_place(listed: Any, sampler: Any, state: Any, row: Any) -> Any:
+    def search(listed: Any, sampler: Any, state: Any, row: Any) -> Any:
+        firsts = listed[len(listed) - len(sampler.terminal) - 1 :]
+        low, high = firsts[state], firsts[state + 1]
+        while high - low > 1:
+            middle = (low + high) >> 1
+            low, high = (middle, high) if listed[middle] <= row else (low, middle)
+        return low if low < high else -1
+
+    return search if hasattr(listed, "ndim") else lambda listed, sampler, state, row: row
+
+
+@inline
+def _take(sampler: TableSampler, state: Array, row: int, rng: Array) -> Any:
+    place = _place(sampler.listed, sampler, np.int64(state[0]), row)
+    if sampler.listed is not None and place < 0:  # the game is over
+        return 0
+    state[0], reward_id = draw(sampler.alias, place, rng)
+    return reward_id
 
 
 @inline
@@ -40,16 +69,14 @@ def _advance_together(sampler: TableSampler, state: Array, mover: int, actions: 
     row = state[0] * sampler.moves + actions[-1]
     for seat in range(len(actions) - 1):
         row += actions[seat] * sampler.offsets[seat]
-    state[0], reward_id = draw(sampler.alias, row, rng)
-    return reward_id
+    return _take(sampler, state, row, rng)
 
 
 @inline
 def _advance_one(sampler: TableSampler, state: Array, mover: int, actions: Array, rng: Array) -> Any:
     last = sampler.moves - 1  # nature's move, whatever action is read for it
     move = sampler.offsets[np.uint64(mover)] + actions[np.uint64(mover * (mover < len(actions)))]
-    state[0], reward_id = draw(sampler.alias, state[0] * sampler.moves + min(move, last), rng)
-    return reward_id
+    return _take(sampler, state, state[0] * sampler.moves + min(move, last), rng)
 
 
 @inline
@@ -68,7 +95,7 @@ SIMULTANEOUS = Dynamics(_start, everyone_moves, _advance_together, _is_over, _ob
 TURN_TAKING = Dynamics(_start, _turn, _advance_one, _is_over, _observe, no_encoding)
 
 
-def table_rules(tables: Tables) -> CompiledRules:
+def table_rules(tables: BaseTables) -> CompiledRules:
     alias, turn_row = AliasBuilder(), 0
     alias.add(tables.steps, tables.reward_ids)
     sensing_row = 0 if tables.sensing.is_certain else alias.add(tables.sensing)
@@ -86,6 +113,7 @@ def table_rules(tables: Tables) -> CompiledRules:
         tables.terminal.copy(),
         tables.moves.offsets,
         tables.moves.count,
+        np.append(tables.listed, tables.first_places) if isinstance(tables, LegalTables) else None,
     )
     return CompiledRules(
         SIMULTANEOUS if tables.turns is None else TURN_TAKING,
@@ -97,7 +125,7 @@ def table_rules(tables: Tables) -> CompiledRules:
     )
 
 
-def _vector(tables: Tables, label: Label) -> Array:
+def _vector(tables: BaseTables, label: Label) -> Array:
     if label not in tables.index:
         raise ValueError(f"{label!r} is not a state that this game can reach")
     return np.array([tables.index[label]], np.uint32)
@@ -109,7 +137,7 @@ def rules_of(spec: GameSpec) -> CompiledRules:
 
 
 def _own_table_rules(spec: GameSpec) -> CompiledRules:
-    return table_rules(spec.tables())
+    return table_rules(spec.legal_tables())
 
 
 def own_vectors(spec: GameSpec, states: Array) -> Array:

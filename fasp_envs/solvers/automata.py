@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fasp_envs.util.csr import distinct_rows
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array
 
@@ -22,6 +23,19 @@ class Automaton(NamedTuple):
         limits.check("entries", nodes * observations * actions * fan_out, "the controller needs {} entries")
         successors = np.repeat(np.arange(nodes)[:, None], fan_out, axis=1)
         return cls(np.zeros(nodes), successors, np.zeros((nodes, observations, actions, fan_out)))
+
+    @classmethod
+    def from_cells(
+        cls, initial: Array, shape: tuple[int, ...], rows: Array, actions: Array, targets: Array, weights: Array
+    ) -> "Automaton":
+        """From each choice's row `node * observations + observation`, action, next node and probability."""
+        nodes, observations = np.divmod(rows, shape[0])
+        links, which = distinct_rows(np.column_stack([nodes, targets]))
+        slots = np.arange(len(links)) - np.searchsorted(links[:, 0], links[:, 0])
+        automaton = cls.blank(len(initial), shape[0], shape[1], int(slots.max()) + 1)
+        automaton.initial[:], automaton.successors[links[:, 0], slots] = initial, links[:, 1]
+        automaton.choices[nodes, observations, actions, slots[which]] = weights
+        return automaton
 
     @classmethod
     def reactive(cls, table: Array) -> "Automaton":

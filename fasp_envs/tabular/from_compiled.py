@@ -1,6 +1,6 @@
 """Tables from compiled rules, by replaying every choice that they can make."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from fasp_envs.jit.choices import PROBABILITY, blank_tape, rewind
 from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.jit.rules import CompiledRules, Dynamics
+from fasp_envs.tabular.legal import LegalTables
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.tabular.tables import Labels, Tables, Transitions
 from fasp_envs.util.csr import CSR, distinct_rows
@@ -21,9 +22,15 @@ FIRST_STATE = -1  # the key that asks for the initial distribution
 
 @inline
 def _unpack(key: int, strides: Array, state: Array) -> None:
-    for part in range(len(state)):
+    for part in range(len(strides)):
         state[part] = key // strides[part]
         key -= state[part] * strides[part]
+
+
+@kernel
+def _unpack_all(keys: Array, strides: Array, states: Array) -> None:
+    for index in range(len(keys)):
+        _unpack(keys[index], strides, states[index])
 
 
 @cache
@@ -67,7 +74,7 @@ def _kernels(dynamics: Dynamics) -> tuple[Callable[..., Any], Callable[..., Any]
                 else:
                     reward_id = advance(constants, state, movers[move], actions[move], tape)
                 key = 0
-                for part in range(len(state)):
+                for part in range(len(strides)):
                     key += state[part] * strides[part]
                 slot = (key * 0x9E3779B1 >> 13) & (RECENT_SLOTS - 1)
                 twin = recent[slot]
@@ -101,23 +108,43 @@ def survey(rules: CompiledRules, states: Array, agents: int, width: int = 0) -> 
 
 def enumerate_tables(rules: CompiledRules, moves: Moves, roots: Array | None = None) -> Tables:
     """Search from the first states, and from any other state vectors. States end up in the order of their vectors."""
-    agents = len(moves.action_counts)
-    strides = np.append(np.cumprod(rules.bounds[:0:-1], dtype=np.int64)[::-1], 1)
+    entries, parts = _search(rules, moves, roots, ())
+    return Tables.assemble(entries, **parts)
+
+
+def enumerate_legal_tables(rules: CompiledRules, moves: Moves, masks: Sequence[Array]) -> LegalTables:
+    """The same for legal moves only, given each agent's (observations, actions) masks."""
+    entries, parts = _search(rules, moves, None, masks)
+    return LegalTables.assemble(entries, **parts)
+
+
+def _search(
+    rules: CompiledRules, moves: Moves, roots: Array | None, masks: Sequence[Array]
+) -> tuple[Transitions, dict[str, Any]]:
+    agents, width = len(moves.action_counts), len(rules.bounds) - rules.recorded
+    strides = np.append(np.cumprod(rules.bounds[width - 1 : 0 : -1], dtype=np.int64)[::-1], 1)
+    legal = [(own[:, actions] > 0) | (actions < 0) for own, actions in zip(masks, moves.actions.T)]
 
     def vectors(keys: Array) -> Array:
-        return np.asarray(keys[:, None] // strides % rules.bounds, rules.bounds.dtype)
+        _unpack_all(keys, strides, states := np.zeros((len(keys), len(rules.bounds)), rules.bounds.dtype))
+        return states
 
     opening = _follow(rules, moves, strides, np.array([FIRST_STATE]), np.zeros(1, np.int64), 0)
     known = frontier = np.union1d(opening.next_states, opening.next_states if roots is None else roots @ strides)
     layers, total = [], 0
     while len(frontier):
-        turns, over, _, _ = survey(rules, vectors(frontier), agents)
-        states, chosen = np.nonzero((turns[:, moves.movers] > 0) & ~over[:, None])
+        turns, over, observations, _ = survey(rules, vectors(frontier), agents)
+        is_open = (turns > 0)[:, moves.movers] & ~over[:, None]
+        for own, seen in zip(legal, observations.T):
+            is_open &= own[seen]
+        states, chosen = np.nonzero(is_open)
         found = _follow(rules, moves, strides, frontier[states], np.ascontiguousarray(chosen), total)
         layers.append((frontier, (states * moves.count + chosen)[found.rows].astype(np.int32), found[1:]))
         total += len(found.rows)
-        frontier = np.setdiff1d(found.next_states, known)
-        known = np.union1d(known, frontier)
+        reached = np.sort(found.next_states)  # several times quicker than numpy's set routines
+        reached = reached[np.diff(reached, prepend=-1) > 0]
+        frontier = reached[known.take(np.searchsorted(known, reached), mode="clip") != reached]
+        known = np.sort(np.concatenate([known, frontier]))
         limits.check("states", len(known), "the game has at least {} states")
 
     parts = []
@@ -131,17 +158,16 @@ def enumerate_tables(rules: CompiledRules, moves: Moves, roots: Array | None = N
     states = vectors(known)
     turns, over, observations, _ = survey(rules, states, agents)
     signals, emitted = distinct_rows(observations)
-    return Tables.assemble(
-        entries,
-        states=Labels(states, rules.label),
-        initial=np.bincount(np.searchsorted(known, opening.next_states), opening.probabilities, len(known)),
-        terminal=over,
-        moves=moves,
-        measures=rules.measures,
-        sensing=CSR.certain(emitted),
-        signals=signals,
-        turns=turns if moves.turn_taking else None,
-    )
+    return entries, {
+        "states": Labels(states, rules.label),
+        "initial": np.bincount(np.searchsorted(known, opening.next_states), opening.probabilities, len(known)),
+        "terminal": over,
+        "moves": moves,
+        "measures": rules.measures,
+        "sensing": CSR.certain(emitted),
+        "signals": signals,
+        "turns": turns if moves.turn_taking else None,
+    }
 
 
 def _follow(rules: CompiledRules, moves: Moves, strides: Array, keys: Array, chosen: Array, spent: int) -> Transitions:
@@ -152,7 +178,7 @@ def _follow(rules: CompiledRules, moves: Moves, strides: Array, keys: Array, cho
     done, room = 0, min(4 * len(keys) + 1024, 1 << 21)
     while done < len(keys) or not pieces:
         found: tuple[Array, ...] = tuple(np.empty(room, kind) for kind in (np.int32, np.int64, np.float64, np.int32))
-        scratch = (blank_tape(), rules.bounds.copy(), rules.bounds.copy(), np.zeros(RECENT_SLOTS, np.int32))
+        scratch = (blank_tape(), 0 * rules.bounds, 0 * rules.bounds, np.zeros(RECENT_SLOTS, np.int32))
         jobs, count = expand(constants, (keys[done:], chosen[done:]), layout, scratch, found)
         found[0][:count] += done
         pieces.append([column[:count] for column in found])

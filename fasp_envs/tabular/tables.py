@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -39,20 +39,19 @@ class Transitions(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tables:
-    """Read-only sparse tables over S states, M moves, K measures and n agents.
+class BaseTables:
+    """Read-only sparse tables over S states, M moves, K measures and n agents. A subclass says which rows `steps` has.
 
     A transition has a *reward id*, which is a row of `measures`: the table of distinct measure vectors. `signals` is
     the table of distinct joint observations, and `sensing` gives each state's probability of each, so that agents'
-    observations may be correlated. A terminal state, and a move whose mover never has the turn there, leads back to
-    the same state with reward id 0, which measures nothing.
+    observations may be correlated. Reward id 0 measures nothing.
     """
 
     states: Sequence[Label]
     initial: Array  # (S,)
     terminal: Array  # (S,)
     moves: Moves
-    steps: CSR  # (S * M, S): transition probabilities
+    steps: CSR  # (rows, S): transition probabilities
     reward_ids: Array  # one for each entry of `steps`
     measures: Array  # (reward ids, K), expected values
     sensing: CSR  # (S, joint observations): probabilities
@@ -71,8 +70,74 @@ class Tables:
         vars(self).update(state)
         self.__post_init__()
 
+    def entries(self, rows: Array) -> Transitions:
+        """The transitions of the listed rows, `state * M + move`, which are renumbered by their place in the list."""
+        positions, found = self.steps.expand(self._places(rows))
+        return Transitions(
+            positions, self.steps.indices[found], self.steps.probabilities[found], self.reward_ids[found]
+        )
+
+    def moves_in(self, states: Array) -> tuple[Array, Array]:
+        """Each move that can be made in the listed states, as (position in `states`, move)."""
+        return np.divmod(np.flatnonzero(self.playable(states)), self.moves.count)
+
     @classmethod
-    def assemble(cls, entries: Transitions, **parts: Any) -> "Tables":
+    def assemble(cls, entries: Transitions, **parts: Any) -> Self:
+        """From transitions in any order, and the other fields."""
+        raise NotImplementedError
+
+    def with_entries(self, entries: Transitions, **changes: Any) -> Self:
+        """These tables with other transitions."""
+        parts = {entry.name: getattr(self, entry.name) for entry in fields(BaseTables)} | changes
+        del parts["steps"], parts["reward_ids"]
+        return self.assemble(entries, **parts)
+
+    def per_state(self, states: Array) -> dict[str, Any]:
+        """The fields that have a row for each state, for new states that copy the listed ones."""
+        return {
+            "terminal": self.terminal[states],
+            "sensing": self.sensing.take(states)[0],
+            "turns": None if self.turns is None else self.turns[states],
+            "arrival_ids": None if self.arrival_ids is None else self.arrival_ids[states],
+        }
+
+    def _places(self, rows: Array) -> Array:
+        return rows
+
+    @cached_property
+    def checksum(self) -> str:
+        """Tells these tables from any others."""
+        raise NotImplementedError
+
+    def vectors(self, states: Array) -> Array:
+        """The listed states as the vectors of the compiled rules that these tables came from."""
+        return np.asarray(cast(Labels, self.states).keys[states])
+
+    @property
+    def size(self) -> int:
+        return len(self.terminal)
+
+    @cached_property
+    def index(self) -> dict[Label, int]:
+        """Each state's number, by its label."""
+        return {state: number for number, state in enumerate(self.states)}
+
+    def playable(self, states: Array) -> Array:
+        """For each row of the listed states, whether its mover ever has the turn there."""
+        if self.turns is None:
+            return np.ones(len(states) * self.moves.count, bool)
+        return np.asarray(self.turns[states][:, self.moves.movers] > 0).ravel()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tables(BaseTables):
+    """Tables with a row for every state and move, numbered `state * M + move`.
+
+    A terminal state, and a move whose mover never has the turn there, leads back to the same state with reward id 0.
+    """
+
+    @classmethod
+    def assemble(cls, entries: Transitions, **parts: Any) -> Self:
         """Sort the entries into rows. Terminal states' rows, and rows with no entry, stay where they are."""
         width, terminal = parts["moves"].count, parts["terminal"]
         height = len(terminal) * width
@@ -89,32 +154,10 @@ class Tables:
         steps = CSR.from_sorted(entries.rows, entries.next_states, entries.probabilities, height)
         return cls(steps=steps.normalised(), reward_ids=entries.reward_ids.astype(np.int32, copy=False), **parts)
 
-    def with_entries(self, entries: Transitions, **changes: Any) -> "Tables":
-        """These tables with other transitions."""
-        parts = {entry.name: getattr(self, entry.name) for entry in fields(self)} | changes
-        del parts["steps"], parts["reward_ids"]
-        return Tables.assemble(entries, **parts)
-
-    def entries(self, rows: Array) -> Transitions:
-        """The transitions of the listed rows, which are renumbered by their place in the list."""
-        positions, found = self.steps.expand(rows)
-        return Transitions(
-            positions, self.steps.indices[found], self.steps.probabilities[found], self.reward_ids[found]
-        )
-
     def rows(self, states: Array, moves: Array | None = None) -> Array:
         """The row of each listed move (default: all) in each listed state."""
         chosen = np.arange(self.moves.count) if moves is None else moves
         return np.asarray(states[:, None] * self.moves.count + chosen).ravel()
-
-    def per_state(self, states: Array) -> dict[str, Any]:
-        """The fields that have a row for each state, for new states that copy the listed ones."""
-        return {
-            "terminal": self.terminal[states],
-            "sensing": self.sensing.take(states)[0],
-            "turns": None if self.turns is None else self.turns[states],
-            "arrival_ids": None if self.arrival_ids is None else self.arrival_ids[states],
-        }
 
     def reachable(self) -> "Tables":
         """These tables without the states that no play reaches."""
@@ -140,27 +183,8 @@ class Tables:
         )
         return self.with_entries(renumbered, states=states, initial=self.initial[kept], **self.per_state(kept))
 
-    def playable(self, states: Array) -> Array:
-        """For each row of the listed states, whether its mover ever has the turn there."""
-        if self.turns is None:
-            return np.ones(len(states) * self.moves.count, bool)
-        return np.asarray(self.turns[states][:, self.moves.movers] > 0).ravel()
-
     def with_turns(self, turns: Array) -> "Tables":
         return replace(self, turns=turns).reachable()
-
-    def vectors(self, states: Array) -> Array:
-        """The listed states as the vectors of the compiled rules that these tables came from."""
-        return np.asarray(cast(Labels, self.states).keys[states])
-
-    @property
-    def size(self) -> int:
-        return len(self.terminal)
-
-    @cached_property
-    def index(self) -> dict[Label, int]:
-        """Each state's number, by its label."""
-        return {state: number for number, state in enumerate(self.states)}
 
     @cached_property
     def transitions(self) -> Sparse:

@@ -4,5 +4,6 @@ from fasp_envs.util.archives import DAMAGE_ERRORS, is_sb3_archive, package_versi
 from fasp_envs.util.checks import check_choice, check_integer, check_number
 from fasp_envs.util.files import write_atomically
 from fasp_envs.util.generators import Generators
+from fasp_envs.util.progress import progress
 from fasp_envs.util.serialise import to_json
 from fasp_envs.util.types import Array, FilePath, Label, Sparse

@@ -11,6 +11,7 @@ from fasp_envs.envs.vector import row_of
 from fasp_envs.games.navigation.rooms import NavigationRoom
 from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.spec import GameSpec
+from fasp_envs.model.tree import tree_of
 from fasp_envs.policies.forms import Seating
 from fasp_envs.policies.greedy import first_best
 from fasp_envs.policies.observations import ObservationMode, ObservationSpec

@@ -15,7 +15,7 @@ class Limits:
         rule_states: states that are found from Python rules.
         label_bytes: all those states' labels together.
         entries: transitions, or cells of any one table.
-        tree_nodes: nodes of a tree search, past which a best response has only bounds.
+        tree_nodes: one agent's pairs of an information set and an action, in a game that ends.
         file_bytes: a model or policy file, unpacked.
         file_words: the words and numbers in a model file.
         batch_bytes: a batch of environments, or of sampled episodes.
@@ -29,7 +29,7 @@ class Limits:
     rule_states: int = 1_000_000
     label_bytes: int = 300_000_000
     entries: int = 100_000_000
-    tree_nodes: int = 500_000
+    tree_nodes: int = 50_000_000
     file_bytes: int = 500_000_000
     file_words: int = 20_000_000
     batch_bytes: int = 2_000_000_000

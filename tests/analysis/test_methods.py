@@ -17,9 +17,9 @@ STALE = fasp.game("StaleSoccer", rows=2, cols=3)
         (lambda: fasp.evaluate("TeamSoccer", "random", horizon=2), "sampling", "2,630,882 states"),
         (lambda: fasp.best_response("SyncSoccer", "random", "red_0"), "MDP", None),
         (lambda: fasp.best_response("RoundSoccer", "random", "red_0"), "MDP", None),
-        (lambda: fasp.best_response("KuhnPoker", "random", "player_1"), "tree search", None),
+        (lambda: fasp.best_response("KuhnPoker", "random", "player_1"), "sequence form", None),
         (lambda: fasp.best_response(STALE, "random", "red_0"), "gradient ascent", "does not give the state"),
-        (lambda: fasp.exploitability("KuhnPoker", "random"), "tree search", None),
+        (lambda: fasp.exploitability("KuhnPoker", "random"), "sequence form", None),
         (lambda: fasp.exploitability(STALE, "random"), "gradient ascent", "no finite tree"),
         (lambda: fasp.solve("Crossing"), "policy iteration", None),
         (lambda: fasp.solve("SyncSoccer"), "Shapley iteration", None),
@@ -33,8 +33,9 @@ def test_a_result_names_its_method_and_its_reason(call, method, reason):
 
 
 def test_a_tree_that_is_too_large_says_which_limit_to_raise(monkeypatch):
+    equilibrium = fasp.solve("KuhnPoker").policies
     monkeypatch.setattr(fasp.limits, "tree_nodes", 5)
-    found = fasp.best_response("KuhnPoker", "equilibrium", "player_0")
+    found = fasp.best_response(fasp.game("KuhnPoker").replace(), equilibrium, "player_0")
     assert found.method == "gradient ascent" and "fasp.limits.tree_nodes" in found.reason
     assert found.value <= -1 / 18 + 1e-12 <= found.upper
 

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from support import (
+    PHANTOMS,
     Uneven,
     every_id,
     is_finite,
@@ -158,5 +159,6 @@ def test_the_three_observation_modes_agree(name):
         features, masked, *indices = (env.step(actions)[0] for env in envs)
         assert features.dtype == np.float32 and np.array_equal(features, masked["observation"])
         for seat, agent in enumerate(game.agents * len(indices)):
-            assert np.array_equal(features[:, seat], game.features(agent)[indices[0][:, seat]])
+            if name not in PHANTOMS:  # whose features say more than an index does
+                assert np.array_equal(features[:, seat], game.features(agent)[indices[0][:, seat]])
             assert np.array_equal(masked["action_mask"][:, seat], game.masks(agent)[indices[0][:, seat]])

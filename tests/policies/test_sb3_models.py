@@ -136,13 +136,13 @@ def test_a_central_model_is_graded_and_labelled_as_one(tmp_path, name, options):
         fasp.evaluate(game, dict.fromkeys(game.agents, "random") | {game.agents[0]: model})
 
 
-def test_a_recurrent_model_is_only_ever_sampled():
+def test_a_memory_that_was_fed_while_waiting_is_only_ever_sampled():
     game = fasp.game("StaleSoccer")
     model = RecurrentPPO(
         "MlpLstmPolicy", make_vec_env(game, seat="shared"), seed=0, policy_kwargs={"lstm_hidden_size": 4}
     )
     for call in (fasp.evaluate, fasp.exploitability, fasp.occupancy):
-        with pytest.raises(fasp.PolicyError, match="no probabilities"):
+        with pytest.raises(fasp.PolicyError, match="took in other agents' turns"):
             call(game, model)
     assert not fasp.evaluate(game, model, episodes=20, horizon=10).exact
 

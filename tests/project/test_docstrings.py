@@ -33,7 +33,8 @@ def test_an_export_describes_its_arguments_and_its_result(name):
     export = EXPORTS[name]
     text = inspect.cleandoc(export.__doc__)
     fields = [field.name for field in dataclasses.fields(export)] if dataclasses.is_dataclass(export) else []
-    assert [own for own in [*parameters(export), *fields] if not re.search(rf"^    \**{own}: ", text, re.M)] == []
+    names = [own.removeprefix("_") for own in [*parameters(export), *fields]]  # a property may guard a field
+    assert [own for own in names if not re.search(rf"^    \**{own}: ", text, re.M)] == []
     if inspect.isfunction(export) and inspect.signature(export).return_annotation not in (None, "None"):
         assert "\nReturns:\n" in text
 

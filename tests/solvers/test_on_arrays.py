@@ -9,7 +9,10 @@ from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.solvers.markov_games import solve_simultaneous
 from fasp_envs.solvers.mdp import MDP
 from fasp_envs.solvers.policy_iteration import solve_mdp
-from fasp_envs.solvers.tree_search import is_tree, solve_tree
+from fasp_envs.trees.from_tables import graph_of_mdp, mdp_ends
+from fasp_envs.trees.information import InformationTree
+from fasp_envs.trees.sequence_form import choose_cut, sequence_form
+from fasp_envs.trees.subsets import recall_of
 
 
 def mdp_of(transitions, rewards, observations=None, initial=None):
@@ -50,5 +53,8 @@ def test_a_tree_with_a_hidden_coin():
     guess = mdp_of(
         [[[0, 0, 1]] * 2, [[0, 0, 1]] * 2, [[0, 0, 0]] * 2], [[1, 0], [0, 2], [0, 0]], [0, 0, 0], [0.6, 0.4, 0]
     )
-    table, value = solve_tree(guess, 1, 1)
-    assert is_tree(guess) and value == pytest.approx(0.8) and table.tolist() == [[0, 1]]
+    graph = graph_of_mdp(guess, 1)
+    tree = InformationTree.unfolding(recall_of(graph, 0, "it"), "it")
+    gradient = sequence_form(graph, [tree], choose_cut(graph, 1, "it")).gradient(0, [], np.append(0, guess.rewards))
+    value, chosen = tree.treeplex.best_response(gradient)
+    assert mdp_ends(guess) and value == pytest.approx(0.8) and chosen.tolist() == [0, 0, 1]

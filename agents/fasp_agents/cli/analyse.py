@@ -12,6 +12,8 @@ from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, 
 from fasp_agents.outputs import require_policy_path
 from fasp_agents.reports import Table, cell_text
 
+Gap = Annotated[float | None, typer.Option(min=0, help="Go on until the bounds are this close.")]
+Seconds = Annotated[float | None, typer.Option(min=0, help="Stop with the bounds after about this long.")]
 GRADE_COLUMNS = (
     "policy", "agents", "exploitability", "exploitability_upper", "exploitability_is_exact",
     "value", "value_low", "value_high", "value_is_exact", "centralised", "error", "gap_to", "value_of", "others",
@@ -38,16 +40,18 @@ def solve(
     name: GameName,
     options: Options = None,
     out: Annotated[Path | None, typer.Option(help="Save the policies to this file.")] = None,
+    gap: Gap = None,
+    seconds: Seconds = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the equilibrium or the optimum of a fully observed game."""
+    """Find the equilibrium or the optimum, or bounds on it. Ctrl-C gives the bounds reached so far."""
     from fasp_envs.toolkit.games import spec_of
 
     game = open_game(name, options)
     if out:
         require_policy_path(out)
     with progress(f"Solving {spec_of(game).name}"):
-        solution = fasp.solve(game)
+        solution = fasp.solve(game, gap=gap, seconds=seconds)
     if out:
         fasp.save_policy(out, game, solution.policies, method="solve")
     if as_json:
@@ -57,11 +61,18 @@ def solve(
                 "values": solution.values,
                 "residual": solution.residual,
                 "exact": solution.exact,
+                "lower": solution.lower,
+                "upper": solution.upper,
+                "method": solution.method,
             }
         )
         return
     show(Table("", ["agent", "value"], list(solution.values.items())))
-    print(f"{'Exact' if solution.exact else 'Approximate, on a grid'}; the Bellman error is {solution.residual:.1e}.")
+    if solution.exact or solution.method == "grid":
+        kind = "Bellman error" if hasattr(solution, "q") else "duality gap"
+        print(f"{'Exact' if solution.exact else 'Approximate, on a grid'}; the {kind} is {solution.residual:.1e}.")
+    else:
+        print(f"The optimal value of {game.agents[0]} is from {solution.lower:.9g} to {solution.upper:.9g}.")
 
 
 def grade(

@@ -3,23 +3,23 @@
 import ast
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
 import fasp_envs as fasp
 from fasp_agents.reports import Table, cell_text
+from fasp_envs.toolkit.basics import progress as progress
 
 if TYPE_CHECKING:
     from fasp_envs import Game
 
-GameName = Annotated[str, typer.Argument(metavar="GAME", help="An id, a .pomdp or .dpomdp file, or file.py:Class.")]
+GameName = Annotated[str, typer.Argument(metavar="GAME", help="An id, a model file, file.py:Class or openspiel:NAME.")]
 Options = Annotated[list[str] | None, typer.Option("--option", "-o", metavar="NAME=VALUE", help="A game option.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Trust = Annotated[bool, typer.Option("--trust", help="Open SB3 archives, which can run any code.")]
@@ -66,21 +66,3 @@ def show(*tables: Table) -> None:
 
 def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=lambda array: array.tolist()))
-
-
-@contextlib.contextmanager
-def progress(description: str) -> Iterator[Callable[[float, float], None]]:
-    """Yields `report(done, total)`. The bar goes to standard error, and only to a terminal."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda done, total: None
-        return
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(cell_text(description), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -31,9 +31,10 @@ LEARNERS = {
     "minimax-q": "MinimaxQ",
     "policy-gradient": "PolicyGradient",
     "empirical-model": "EmpiricalModel",
+    "cfr": "CFR",
 }
 NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo")
-TABULAR_STEPS = 2_000_000
+TABULAR_STEPS, CFR_ITERATIONS = 2_000_000, 1000
 DEMO_STEPS = 7_000_000
 
 
@@ -87,10 +88,13 @@ def train(
                 raise ValueError(
                     f"{algorithm} trains a table for each agent, so it takes no --log and only --mode fixed"
                 )
+            if algorithm == "cfr" and mode == "fixed":
+                raise ValueError("cfr trains every agent, so it takes no --seat and no --others")
+            steps = steps or (CFR_ITERATIONS if algorithm == "cfr" else TABULAR_STEPS)
             chosen |= {"agents": seat or game.agents[0], "others": rival} if mode == "fixed" else {}
             learner = _learner(algorithm, game, seed, chosen)
             for done in range(1, 101):
-                learner.learn(max(0, (steps or TABULAR_STEPS) * done // 100 - learner.steps))
+                learner.learn(max(0, steps * done // 100 - learner.steps))
                 report(done, 100)
             fasp.save_policy(path, game, learner.policies, algorithm=algorithm, seed=seed, steps=learner.steps)
             paths = [path]
@@ -111,7 +115,9 @@ def _learner(algorithm: str, game: Any, seed: int, settings: dict[str, Any]) -> 
     import fasp_agents
 
     try:
-        return getattr(fasp_agents, LEARNERS[algorithm])(game, seed=seed, **settings)
+        return getattr(fasp_agents, LEARNERS[algorithm])(
+            game, **({} if algorithm == "cfr" else {"seed": seed}), **settings
+        )
     except TypeError as error:
         raise ValueError(f"{algorithm} does not take these settings: {error}") from error
 

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,10 +32,14 @@ KEYS = {
     "hold": " ",
     "pass": "p",
     "bet": "b",
+    "fold": "f",
+    "call": "c",
+    "raise": "r",
     "left": "a",
     "right": "d",
 }
-FRAME_SECONDS = 0.3
+PLAIN_KEYS = "0123456789abcdefghijklmnoprstuvwxyz"
+FRAME_SECONDS, SOLVING_SECONDS = 0.3, 15
 
 
 def play(
@@ -101,9 +106,9 @@ def _best_known(game: Any) -> Any:
 
     spec = spec_of(game)
     named = [name for name in ("optimal", "scripted") if name in spec.named_policies()]
-    if spec.compiled_rules is None or not named:  # small enough to solve at once
+    if spec.compiled_rules is None or not named:
         try:
-            return fasp.solve(game).policies
+            return fasp.solve(game, seconds=SOLVING_SECONDS).policies
         except ValueError:
             pass
     return (*named, "random")[0]
@@ -115,26 +120,35 @@ def _draw(text: str) -> None:
 
 
 def _with_keyboard(game: Any, agent: str, others: dict[str, Any], steps: int, seed: int | None) -> list[Any]:
-    from fasp_envs.toolkit.drawing import text
-    from fasp_envs.toolkit.games import Soccer, spec_of
+    from fasp_envs.toolkit.drawing import observation_text, text
+    from fasp_envs.toolkit.games import NavigationRoom, Soccer, spec_of
 
     spec = spec_of(game)
     labels = spec.action_labels[spec.seat(agent)]
-    named = [KEYS.get(label) for label in labels]
-    keys = named if None not in named and len(set(named)) == len(named) else list("0123456789abcdefghijklmnoprstuvwxyz")
-    legend = ", ".join(f"{'space' if key == ' ' else key}: {label}" for key, label in zip(keys, labels))
-    shows_state = isinstance(game, Soccer) or not spec.has_finite_observations  # otherwise the state may be a secret
+    keys = _keys(labels)
+    shows_state = isinstance(game, Soccer | NavigationRoom)  # in any other game the state may be a secret
     env = fasp.gym_env(
         game,
         seat=agent,
         others=others if len(game.agents) > 1 else "random",
         max_cycles=steps,
-        observations="features" if shows_state else "index",
+        observations="index" if spec.has_finite_observations and not shows_state else "features",
     )
     seen, total, ended = env.reset(seed=seed)[0], 0.0, False
     states = env.get_state().labels
     while True:
-        view = text(game, states[-1]) if shows_state or ended else f"You see {spec.labels(agent)[seen]!r}"
+        if shows_state or ended:
+            view = text(game, states[-1])
+        else:
+            is_listed = spec.has_finite_observations
+            view = observation_text(
+                game, spec.labels(agent)[seen] if is_listed else game.observation(states[-1], agent)
+            )
+        legal = [action for action, flag in enumerate(env.action_masks()) if flag]
+        offered = {keys[action]: action for action in legal} if keys else dict(zip(PLAIN_KEYS, legal))
+        if not keys and len(legal) > len(PLAIN_KEYS):  # the last is often special, as "liar" is
+            offered[PLAIN_KEYS[-1]] = legal[-1]
+        legend = ", ".join(f"{'space' if key == ' ' else key}: {labels[action]}" for key, action in offered.items())
         _draw(
             f"{view}\nYou are {agent}. Total reward: {total:g}\n"
             f"{'The episode is over.' if ended else f'{legend}, q: quit'}"
@@ -142,9 +156,17 @@ def _with_keyboard(game: Any, agent: str, others: dict[str, Any], steps: int, se
         key = "q" if ended else _read_key()
         if key in ("q", ""):
             return states
-        if key in keys[: len(labels)]:
-            seen, reward, terminated, truncated, _ = env.step(keys.index(key))
+        if key in offered:
+            seen, reward, terminated, truncated, _ = env.step(offered[key])
             total, ended, states = total + reward, terminated or truncated, states + env.get_state().labels
+
+
+def _keys(labels: Sequence[Any]) -> Sequence[str]:
+    """A key for each action; or none, if there are so many that each turn must deal them out anew."""
+    for keys in ([KEYS.get(label, "") for label in labels], list(map(str, labels))):
+        if {*map(len, keys)} == {1} and len({*keys} - {"q"}) == len(keys) and keys == [key.lower() for key in keys]:
+            return keys
+    return PLAIN_KEYS if len(labels) <= len(PLAIN_KEYS) else ""
 
 
 def _read_key() -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fasp_envs.analysis.evaluations.chain import MARKOV_CHAIN
 from fasp_envs.analysis.evaluations.problem import Evaluation, EvaluationProblem
 from fasp_envs.analysis.evaluations.sampling import SAMPLING
+from fasp_envs.analysis.evaluations.tree import SEQUENCE_FORM
 from fasp_envs.analysis.induced import InducedGame
 from fasp_envs.analysis.method import run_first
 from fasp_envs.analysis.occupancy import Occupancy
@@ -18,7 +19,7 @@ from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Sparse
 
-METHODS = (MARKOV_CHAIN, SAMPLING)
+METHODS = (SEQUENCE_FORM, MARKOV_CHAIN, SAMPLING)
 
 
 def evaluate(
@@ -33,7 +34,7 @@ def evaluate(
 ) -> Evaluation:
     """Each agent's value from the start, E[Σ_t discount^t r_t], where t counts every step from 0, nature's too.
 
-    It is exact, unless `episodes` is given or the game has no tables. `max_cycles` plays no part.
+    It is exact, unless `episodes` is given or the game is too large. `max_cycles` plays no part.
 
     Args:
         game: a game, an id or a model file.
@@ -41,7 +42,7 @@ def evaluate(
         discount: in place of the game's own.
         horizon: sum only this many steps.
         average: give the mean reward of a step, in the long run or over the horizon.
-        episodes: sample this many. A game without tables takes 2,000 by default.
+        episodes: sample this many. A game that is too large takes 2,000 by default.
         seed: for sampling.
 
     Returns:

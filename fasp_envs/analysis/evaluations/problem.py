@@ -30,7 +30,7 @@ class Evaluation(Answer):
         episodes: if sampled, how many were played.
         centralised: whether a policy plays or watches several agents at once.
         exact: False if it was sampled.
-        method: "Markov chain" or "sampling".
+        method: "sequence form", "Markov chain" or "sampling".
         reason: why it is not exact, or None.
 
     Example:

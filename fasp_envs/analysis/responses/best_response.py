@@ -10,16 +10,14 @@ from fasp_envs.analysis.profiles import seat_others
 from fasp_envs.analysis.responses.bounds import GRADIENT_ASCENT
 from fasp_envs.analysis.responses.observed import OBSERVED_MDP
 from fasp_envs.analysis.responses.problem import BestResponse, ResponseProblem
-from fasp_envs.analysis.responses.tree import TREE_SEARCH
+from fasp_envs.analysis.responses.tree import SEQUENCE_FORM, TREE_SEARCH
 from fasp_envs.analysis.structure import equivalent_game
 from fasp_envs.catalogue import spec_of
 from fasp_envs.model.game import GameLike
-from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.solvers.criterion import Criterion
 
-METHODS = (OBSERVED_MDP, TREE_SEARCH, GRADIENT_ASCENT)
+METHODS = (SEQUENCE_FORM, OBSERVED_MDP, TREE_SEARCH, GRADIENT_ASCENT)
 
 
 def best_response(
@@ -35,7 +33,7 @@ def best_response(
 
     Returns:
         A `BestResponse`. It is exact if the responders' observations give the state, or if one responds in a
-        finite tree. Otherwise `.value` and `.upper` are bounds, and `.reason` says why.
+        game that always ends. Otherwise `.value` and `.upper` are bounds, and `.reason` says why.
 
     Raises:
         PolicyError: a policy is missing, does not fit, or gives no probabilities.
@@ -44,23 +42,19 @@ def best_response(
     Example:
         >>> found = fasp.best_response("KuhnPoker", "random", "player_0")
         >>> round(found.value, 9), found.method
-        (0.5, 'tree search')
+        (0.5, 'sequence form')
     """
     spec = spec_of(game)
     seats = spec.seats(agent)
     seated = seat_others(spec, others, seats, Criterion.of(spec.discount, discount))
-    found = respond(spec.with_discount(discount), seated, seats)
+    found = respond(ResponseProblem(spec.with_discount(discount), seated, seats))
     return replace(found, policy=found.policy[agent]) if isinstance(agent, str) else found
 
 
-def respond(
-    spec: GameSpec,
-    others: Sequence[Policy],
-    seats: tuple[int, ...],
-    present: Sequence[Policy] = (),
-    any_action: bool = False,
-) -> BestResponse:
+def respond(problem: ResponseProblem) -> BestResponse:
     """`best_response` for seated policies. Its policy is always a mapping."""
-    model, factor = equivalent_game(spec)
-    found = run_first(METHODS, ResponseProblem(model, others, seats, present, any_action))
+    model, factor = equivalent_game(problem.spec)
+    if model is problem.spec:
+        return run_first(METHODS, problem)
+    found = run_first(METHODS, replace(problem, spec=model, present_value=[]))
     return replace(found, value=factor * found.value, upper=factor * found.upper)

@@ -10,7 +10,9 @@ import numpy as np
 from fasp_envs.analysis.induced import InducedGame
 from fasp_envs.analysis.method import Answer
 from fasp_envs.model.spec import GameSpec
+from fasp_envs.model.tree import GameTree, tree_of
 from fasp_envs.policies.base import Policy
+from fasp_envs.solvers.effort import DEFAULT_EFFORT, Effort
 from fasp_envs.solvers.mdp import MDP
 from fasp_envs.util.types import Array
 
@@ -22,11 +24,18 @@ class ResponseProblem:
     seats: tuple[int, ...]  # those that respond, for their mean reward
     present: Sequence[Policy] = ()  # what they play now, from which a search may start
     any_action: bool = False  # whether they may take masked actions too
+    effort: Effort = DEFAULT_EFFORT
+    # A method that finds the value and the size of `present` on its way puts them here.
+    present_value: list[tuple[float, float]] = field(default_factory=list)
 
     @cached_property
     def weights(self) -> Array:
         """(measures,)."""
         return np.asarray(self.spec.reward_weights[list(self.seats)].mean(0))
+
+    @property
+    def tree(self) -> GameTree:
+        return tree_of(self.spec)
 
     @cached_property
     def induced(self) -> InducedGame:
@@ -58,7 +67,7 @@ class BestResponse(Answer):
         value: what that policy gets.
         upper: no policy gets more.
         exact: whether the two are equal.
-        method: "MDP", "tree search" or "gradient ascent".
+        method: "sequence form", "MDP", "tree search" or "gradient ascent".
         reason: why there are only bounds, or None.
 
     Example:
@@ -66,7 +75,7 @@ class BestResponse(Answer):
         >>> round(found.value, 2), round(found.upper, 2), found.method
         (-11.66, -3.0, 'gradient ascent')
         >>> found.reason
-        "the responder's observation does not give the state; a state can recur, so the game is no finite tree"
+        "a state can recur, so the game is no finite tree; the responder's observation does not give the state"
     """
 
     policy: Any = field(repr=False)

@@ -1,37 +1,70 @@
-"""One agent's exact response in a finite tree, over its information sets."""
+"""One agent's exact response in a game that ends, over its information sets."""
 
-from typing import Any
+import numpy as np
 
 from fasp_envs.analysis.method import InapplicableError, Method
 from fasp_envs.analysis.responses.problem import BestResponse, ResponseProblem
-from fasp_envs.policies.controller import AutomatonForm
-from fasp_envs.solvers.automata import Automaton
-from fasp_envs.solvers.tree_search import is_tree, solve_tree
-from fasp_envs.tabular.masks import redrawn
+from fasp_envs.analysis.sequences import (
+    FoundPolicies,
+    needs_sequence_form,
+    plans_of,
+    sequence_form_of,
+    value_and_size,
+    why_no_sequence_form,
+)
+from fasp_envs.analysis.structure import seats_that_see_the_state
+from fasp_envs.model.tree import ENDLESS
+from fasp_envs.trees.from_tables import graph_of_mdp, mdp_ends
+from fasp_envs.trees.information import InformationTree
+from fasp_envs.trees.sequence_form import choose_cut, sequence_form
+from fasp_envs.trees.subsets import recall_of
 from fasp_envs.util.errors import TooLargeError
+from fasp_envs.util.types import Array
+
+ONE_RESPONDER = "a tree is searched for one responder only"
 
 
-def _obstacle(problem: ResponseProblem) -> str | None:
+def _response(problem: ResponseProblem, tree: InformationTree, gradient: Array) -> BestResponse:
+    value, chosen = tree.treeplex.best_response(gradient)
+    return BestResponse(FoundPolicies(problem.spec, {problem.seats[0]: (tree, chosen)}), value, value, exact=True)
+
+
+def _sequence_form_obstacle(problem: ResponseProblem) -> str | None:
+    spec, policies = problem.spec, problem.others
     if len(problem.seats) > 1:
-        return "a tree is searched for one responder only"
-    is_finite = problem.mdp.terminal.any() and is_tree(problem.mdp)
-    return None if is_finite else "a state can recur, so the game is no finite tree"
+        return ONE_RESPONDER
+    is_reactive = not (needs_sequence_form(spec, policies) or any(policy.state_size for policy in policies))
+    if is_reactive and problem.seats[0] in spec.derived(seats_that_see_the_state):
+        return ""
+    return why_no_sequence_form(problem.tree, policies)
 
 
-def _run(problem: ResponseProblem) -> BestResponse:
+def _in_sequence_form(problem: ResponseProblem) -> BestResponse:
     spec, (seat,) = problem.spec, problem.seats
+    form = sequence_form_of(problem.tree, needs_sequence_form(spec, problem.others))
+    gradient = form.gradient(seat, plans_of(problem.tree, problem.others), spec.reward_table[:, seat].copy())
+    if problem.present and not why_no_sequence_form(problem.tree, problem.present):
+        problem.present_value.append(value_and_size(gradient, plans_of(problem.tree, problem.present)[seat]))
+    return _response(problem, form.trees[seat], gradient)
+
+
+def _search_obstacle(problem: ResponseProblem) -> str | None:
+    return ONE_RESPONDER if len(problem.seats) > 1 else None if mdp_ends(problem.mdp) else ENDLESS
+
+
+def _search(problem: ResponseProblem) -> BestResponse:
+    """The others become part of chance. This takes any policy with a table, and only the histories that it plays."""
+    spec, whose = problem.spec, problem.spec.agents[problem.seats[0]]
     try:
-        found, value = solve_tree(problem.mdp, spec.discount, spec.observation_counts[seat])
+        graph = graph_of_mdp(problem.mdp, spec.discount)
+        cut = choose_cut(graph, 1, spec.name)
+        tree = InformationTree.unfolding(recall_of(graph, 0, whose), whose)
     except TooLargeError as error:
         raise InapplicableError(str(error)) from error
-    except RecursionError as error:
-        raise InapplicableError("the tree is too deep to search") from error
-    masks = problem.induced.masks(seat)  # for the observations that the search never met
-    if isinstance(found, Automaton):
-        policy: Any = AutomatonForm(found._replace(choices=redrawn(found.choices, masks[..., None], axis=-2)))
-    else:
-        policy = redrawn(found, masks)
-    return BestResponse({spec.agents[seat]: policy}, value, value, exact=True)
+    return _response(
+        problem, tree, sequence_form(graph, [tree], cut).gradient(0, [], np.append(0, problem.mdp.rewards))
+    )
 
 
-TREE_SEARCH = Method("tree search", _obstacle, _run)
+SEQUENCE_FORM = Method("sequence form", _sequence_form_obstacle, _in_sequence_form)
+TREE_SEARCH = Method("tree search", _search_obstacle, _search)

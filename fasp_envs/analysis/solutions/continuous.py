@@ -18,7 +18,9 @@ def _solve_on_grid(spec: Any) -> Solution:
     q, residual = solve_grid(grid := spec.grid(), spec.discount)
     greedy = {agent: FeaturePolicy(partial(first_best, q, agent, seat)) for seat, agent in enumerate(spec.agents)}
     values, reason = dict.fromkeys(spec.agents, q.value(grid.starts)), "its states are continuous, so a grid stands in"
-    return Solution(greedy, values, residual, q, exact=False, reason=reason)
+    rewards = spec.reward_table[:, 0]  # a grid certifies nothing, so the bounds are those that any play keeps to
+    lower, upper = (float(own / (1 - spec.discount)) for own in (rewards.min(), rewards.max()))
+    return Solution(greedy, values, residual, q, lower, upper, exact=False, reason=reason)
 
 
 GRID = Method("grid", lambda problem: None if hasattr(problem.spec, "grid") else "it has no grid", _run)

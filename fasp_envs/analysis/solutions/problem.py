@@ -13,6 +13,7 @@ from fasp_envs.analysis.opposition import opposition
 from fasp_envs.analysis.solutions.action_values import ActionValues
 from fasp_envs.analysis.structure import equivalent_game, observed_states
 from fasp_envs.model.spec import GameSpec
+from fasp_envs.solvers.effort import DEFAULT_EFFORT, Effort
 from fasp_envs.solvers.mdp import MDP, MDPSolution
 from fasp_envs.util.errors import DivergenceError
 from fasp_envs.util.types import Array, Label
@@ -23,13 +24,17 @@ class Solution(Answer):
     """The result of `fasp.solve`.
 
     Attributes:
-        policies: for each agent, (observations, actions) probabilities; or one centralised policy for a team that
-            must mix jointly.
-        values: each agent's value from the start.
+        policies: for each agent, (observations, actions) probabilities; or a policy with memory where no such table
+            will do; or one centralised policy for a team that must mix jointly.
+        values: what those policies get each agent from the start.
+        lower: the first agent's optimal value is at least this.
+        upper: and at most this.
         residual: the largest Bellman error, or the largest gap between what the two sides guarantee.
-        q: from an observation to the first agent's value of each joint action, with an axis for each agent.
-        exact: False for a continuous game, which is solved on a grid.
-        method: "policy iteration", "minimax in turns", "Shapley iteration" or "grid".
+        q: from an observation to the first agent's value of each joint action, with an axis for each agent. Only a
+            fully observed game has one.
+        exact: whether the two bounds are equal. A continuous game is solved on a grid, and never is.
+        method: "policy iteration", "minimax in turns", "Shapley iteration", "sequence form", "linear program",
+            "discounted CFR+" or "grid".
         reason: why it is not exact, or None.
 
     Example:
@@ -41,7 +46,15 @@ class Solution(Answer):
     policies: dict[str, Any] = field(repr=False)
     values: dict[str, float]
     residual: float
-    q: Any = field(repr=False)
+    _q: Any = field(repr=False)
+    lower: float
+    upper: float
+
+    @property
+    def q(self) -> Any:
+        if self._q is None:
+            raise AttributeError("only a fully observed game's solution has a value for each observation")
+        return self._q
 
     def value(self, observation: Label) -> float:
         """The first agent's value of one of its observations, given as a label."""
@@ -53,7 +66,8 @@ class Solution(Answer):
 class SolutionProblem:
     """A game to solve. The methods for finite games work on `model`, its equivalent."""
 
-    def __init__(self, spec: GameSpec, any_action: bool = False) -> None:
+    def __init__(self, spec: GameSpec, any_action: bool = False, effort: Effort = DEFAULT_EFFORT) -> None:
+        self.effort = effort
         self.any_action = any_action  # whether masked actions may be taken too
         self.spec, (self.model, self._factor) = spec, equivalent_game(spec)
 
@@ -61,7 +75,7 @@ class SolutionProblem:
     def obstacle(self) -> str | None:
         """Why dynamic programming over states cannot solve it."""
         model, name = self.model, self.spec.name
-        model.tables()
+        model.legal_tables()
         if len(model.sides) != 1 and not opposition(model):
             return (
                 f"{name} has neither one shared reward nor two zero-sum sides, so it has no single solution; "
@@ -103,4 +117,5 @@ class SolutionProblem:
             return np.asarray(q if model.turn_taking else q.reshape(len(q), *model.action_counts))
 
         q = ActionValues(self.spec, by_state, factor * found.values, self.states)
-        return Solution(policies, dict(zip(model.agents, values.tolist())), found.residual, q, exact=True)
+        bounds = [values.item(0)] * 2
+        return Solution(policies, dict(zip(model.agents, values.tolist())), found.residual, q, *bounds, exact=True)

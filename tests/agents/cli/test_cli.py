@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support import IDS, ROOT
+from support import IDS, PHANTOMS, ROOT
 
 import fasp_envs as fasp
 from fasp_agents.sb3 import train
@@ -27,7 +27,7 @@ def test_list_and_solve(run):
     ("arguments", "message"),
     [
         ("solve Nothing", "unknown game"),
-        ("solve KuhnPoker", "not fully observed"),
+        ("solve StaleSoccer", "not fully observed"),
         ("solve TeamSoccer", "2,630,882 states"),
         ("solve SyncSoccer -o rows", "NAME=VALUE"),
         ("solve SyncSoccer -o rows=many", "whole number"),
@@ -110,7 +110,8 @@ def test_demo(run):
 
 @pytest.mark.parametrize("name", IDS)
 def test_play_watches_any_game(run, name):
-    assert "step 2" in run("play", name, "--steps", "4", "--seed", "0")
+    policies = ["random"] * (name in PHANTOMS)  # or they would be solved first
+    assert "step 2" in run("play", name, *policies, "--steps", "4", "--seed", "0")
 
 
 def test_play_from_the_keyboard_and_to_a_gif(run):

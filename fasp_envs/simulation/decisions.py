@@ -1,0 +1,212 @@
+"""Stepping from one decision to the next, with each player's account of rewards since its own last one."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasp_envs.jit.decorators import kernel
+from fasp_envs.jit.intrinsics import copy_floats
+from fasp_envs.jit.rules import Dynamics
+from fasp_envs.policies.observations import ObservationSpec, stack_padded
+from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
+from fasp_envs.simulation.kernel_setup import feature_table
+from fasp_envs.simulation.masks import legal_actions, row_finder
+from fasp_envs.simulation.simulator import Simulator
+from fasp_envs.simulation.step_kernel import MOST_TURNS, BatchState
+from fasp_envs.simulation.table_rules import rules_of
+from fasp_envs.util.types import Array
+
+
+class Decision(NamedTuple):
+    """What `decision_env` gives for its n environments. The arrays are the caller's own.
+
+    The first seven fields are of whoever is to move. The others tell of an episode that has just ended, in which
+    case the first seven already belong to the next one.
+
+    Attributes:
+        seat: (n,) the mover's index in `env.agents`.
+        features: (n, width) float32.
+        mask: (n, actions) flags on the legal actions.
+        index: (n,) its observation's place in `game.labels(agent)`, where observations can be listed.
+        previous: (n,) that seat's last action, or -1 at its first decision of an episode.
+        reward: (n,) what that seat got since its last decision, discounted to then; or since the start.
+        discount: (n,) the factor on all later rewards, seen from that same moment.
+        terminated: (n,) whether the game ended.
+        truncated: (n,) whether its time ran out first.
+        final_rewards: (n, seats) the same as `reward` for every seat, up to that end; and else 0.
+        final_discounts: (n, seats) the same as `discount` where time ran out; and else 0.
+        final_features: (n, seats, width) what each seat saw where time ran out; or None if it did nowhere.
+        illegal_action: (n,) whether the last action was masked.
+
+    Example:
+        >>> decision = fasp.decision_env("KuhnPoker", 3).reset(seed=0)
+        >>> decision.seat, decision.previous, decision.features.shape
+        (array([0, 0, 0]), array([-1, -1, -1]), (3, 7))
+    """
+
+    seat: Array
+    features: Array
+    mask: Array
+    index: Array  # type: ignore[assignment]
+    previous: Array
+    reward: Array
+    discount: Array
+    terminated: Array
+    truncated: Array
+    final_rewards: Array
+    final_discounts: Array
+    final_features: Array | None
+    illegal_action: Array
+
+
+class Accounts(NamedTuple):
+    """Each is (envs, players) but the last."""
+
+    rewards: Array
+    discounts: Array
+    previous: Array
+    slots: Array  # (envs,) the player who is to move
+
+
+class Decider:
+    """Drives a simulator that takes single turns. Players who move at once decide in order."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator, spec, shape = simulator, simulator.spec, (simulator.count, len(simulator.players))
+        self.accounts = Accounts(np.zeros(shape), np.ones(shape), np.full(shape, -1), np.zeros(shape[0], np.int64))
+        self._seats = np.array(simulator.players)
+        self._slots = np.full(len(spec.agents) + 1, -1 if spec.turn_taking else 0)  # by mover
+        self._slots[self._seats] = np.arange(shape[1]) * spec.turn_taking
+        self._legal = np.zeros((shape[0], max(spec.action_counts)), bool)
+
+    def reset(self) -> Decision:
+        decision = self.go_on(RESTART)
+        self.simulator.started = True
+        return decision
+
+    def resume(self, accounts: Accounts | None) -> Decision:
+        """Go on from the simulator's state, with the accounts that were saved with it or else with new ones."""
+        for own, saved in zip(self.accounts, accounts or (0, 1, -1, 0)):
+            own[:] = saved
+        return self.go_on(SKIP if accounts else SHOW)
+
+    def step(self, actions: Array) -> Decision:
+        """Take (envs,) actions, each of which its mover has."""
+        simulator, slots = self.simulator, self.accounts.slots
+        _take(self.accounts, self._seats, self._legal, actions, simulator.actions, masked := np.empty(len(slots), bool))
+        if simulator.spec.turn_taking or slots[0] == len(self._seats) - 1:
+            return self.go_on(STEP, masked)
+        slots += 1
+        return self.go_on(SKIP, masked)
+
+    def go_on(self, command: int, masked: Array | None = None) -> Decision:
+        """Carry out a command everywhere, and then take turns and begin episodes until a player is to move."""
+        simulator, spec, (count, players) = self.simulator, self.simulator.spec, self.accounts.rewards.shape
+        ending = (*np.zeros((2, count), bool), *np.zeros((2, count, players)))
+        commands, final_features, episodes = np.full(count, command, np.uint8), None, simulator.batch.episodes
+        for _ in range(MOST_TURNS // 100 * (command != SKIP)):
+            simulator.play(commands, simulator.actions)
+            pending, late = _settle(
+                self.accounts, episodes, simulator.out.rewards, self._slots, spec.discount, commands, ending
+            )
+            if late:
+                final_features = self._final_features(final_features, ending[1] & (commands == RESTART))
+            if not pending:
+                break
+        else:
+            if command != SKIP:
+                raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
+        masked = np.zeros(count, bool) if masked is None else masked
+        return Decision._make((*self._show(), *ending, final_features, masked))
+
+    def _final_features(self, known: Array | None, where: Array) -> Array:
+        simulator, spec = self.simulator, self.simulator.spec
+        batch, width = simulator.observe(simulator.players), max(spec.feature_widths)
+        seen = np.stack([ObservationSpec(spec, (seat,), pad_to=width).features(batch) for seat in simulator.players], 1)
+        return np.where(where[:, None, None], seen, np.float32(0) if known is None else known)
+
+    def _show(self) -> tuple[Array, ...]:
+        simulator, spec, rules = self.simulator, self.simulator.spec, rules_of(self.simulator.spec)
+        count, widths = simulator.count, spec.feature_widths
+        features = (np.empty if len(set(widths)) == 1 else np.zeros)((count, max(widths)), np.float32)
+        shown = features, self._legal, *np.empty((2, count), np.int64), *np.empty((2, count))
+        show = _shower(rules.dynamics, rules.encodes, spec.has_masks)
+        show(rules.constants(), simulator.batch, self.accounts, self._seats, *spec.derived(_tables), shown)
+        return self.accounts.slots.copy(), features, self._legal.copy(), *shown[2:]
+
+    def is_legal(self, actions: Array) -> Array:
+        return np.asarray(self._legal[np.arange(len(actions)), actions])
+
+
+def _tables(spec: Any) -> tuple[Array, Array]:
+    """(agents, rows, columns) features and masks."""
+    features = np.zeros((0, 0, 0), np.float32) if rules_of(spec).encodes else spec.derived(feature_table)
+    masks = legal_actions(spec) if spec.has_masks else stack_padded([np.ones((1, own)) for own in spec.action_counts])
+    return features, masks.astype(bool)
+
+
+@kernel
+def _take(accounts: Accounts, seats: Array, legal: Array, chosen: Array, actions: Array, masked: Array) -> None:
+    for env in range(len(chosen)):
+        slot, action = np.uint64(accounts.slots[env]), chosen[env]
+        accounts.rewards[env, slot], accounts.discounts[env, slot], accounts.previous[env, slot] = 0, 1, action
+        actions[env, np.uint64(seats[slot])], masked[env] = action, not legal[env, np.uint64(action)]
+
+
+@kernel
+def _settle(
+    accounts: Accounts, episodes: Array, paid: Array, slots: Array, discount: float, commands: Array, ending: Any
+) -> tuple[int, int]:
+    """Book what the commands did, and write the next ones. Returns how many there are, and how many ran out of time."""
+    (rewards, discounts, previous, _), (terminated, truncated, final_rewards, final_discounts) = accounts, ending
+    pending = late = 0
+    for env in range(len(commands)):
+        if commands[env] == SKIP:
+            continue
+        status, has_decided = episodes[env].status, False
+        for slot in range(rewards.shape[1]):
+            if commands[env] == RESTART:
+                rewards[env, slot], discounts[env, slot], previous[env, slot] = 0, 1, -1
+            elif commands[env] == STEP:
+                rewards[env, slot] += discounts[env, slot] * paid[env, slot]
+                discounts[env, slot] *= discount
+            has_decided |= previous[env, slot] >= 0
+        if status & ENDED and has_decided:
+            terminated[env], truncated[env] = status & TERMINATED, status & ENDED == TRUNCATED
+            late += truncated[env]
+            for slot in range(rewards.shape[1]):
+                final_rewards[env, slot] = rewards[env, slot]
+                final_discounts[env, slot] = discounts[env, slot] * truncated[env]
+        accounts.slots[env] = slots[episodes[env].mover]
+        commands[env] = RESTART if status & ENDED else STEP if accounts.slots[env] < 0 else SKIP
+        pending += commands[env] != SKIP
+    return pending, late
+
+
+@cache
+def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool) -> Callable[..., None]:
+    encode, row_of = dynamics.encode, row_finder(dynamics)
+
+    @kernel
+    def show(
+        constants: Any, batch: BatchState, accounts: Accounts, seats: Array, table: Array, masks: Array, shown: Any
+    ) -> None:
+        features, legal, indices, previous, rewards, discounts = shown
+        width = features.shape[1]
+        for env in range(len(features)):
+            slot = np.uint64(accounts.slots[env])
+            seat = seats[slot]
+            indices[env] = observation = batch.observations[env, np.uint64(seat)]
+            if encodes:
+                encode(constants, batch.states[env], seat, features[env])
+            else:
+                copy_floats(features, env * width, table, (seat * table.shape[1] + observation) * width, width)
+            row = np.uint64(row_of(constants, batch.states[env], seat, observation) if has_masks else 0)
+            for action in range(legal.shape[1]):
+                legal[env, action] = masks[np.uint64(seat), row, action]
+            previous[env] = accounts.previous[env, slot]
+            rewards[env], discounts[env] = accounts.rewards[env, slot], accounts.discounts[env, slot]
+
+    return show
