@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TRAINERS := torchrl tianshou supersuit rllib
-KERNEL_TESTS := jit solvers tabular games policies simulation analysis envs playthroughs agents/learning agents/coordination
+KERNEL_TESTS := jit solvers tabular trees games policies simulation analysis envs playthroughs agents/learning agents/coordination
 
 .PHONY: demo quick test lint wheel trainers oldest bounds fuzz soak speed docs playthroughs
 

@@ -12,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 import gymnasium as gym
+import hidden
 import peers
 import pettingzoo
 import sweep
@@ -103,6 +104,7 @@ def comparisons(folder):
         400,
         2000,
     )
+    yield from hidden.comparisons(folder)
     matrix, rewards = workloads.sparse_arrays(100_000)
     large = fasp.from_arrays(matrix, rewards, actions=4)
     yield (
@@ -155,7 +157,7 @@ def main():
                 rows,
             )
         ]
-        tables += [] if arguments.only else sweep.tables(Path(folder))
+        tables += [] if arguments.only else [hidden.phantom_table(), *sweep.tables(Path(folder))]
     versions = ", ".join(
         f"{name} {metadata.version(name)}"
         for name in (
@@ -164,6 +166,7 @@ def main():
             "gymnasium",
             "pettingzoo",
             "open-spiel",
+            "LiteEFG",
             "shimmy",
             "supersuit",
             "quantecon",

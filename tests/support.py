@@ -112,6 +112,30 @@ def random_game(seed, *, turns=None, observed=None, rewards="general", terminal=
     return fasp.from_arrays(**arrays), arrays
 
 
+def random_tree(seed, *, agents=None, turns=None, layers=3, zero_sum=False, opens_with_nature=True):
+    """A game that ends, whose two observations say little. Its histories meet again, and steps may skip a layer."""
+    generator = np.random.default_rng(seed)
+    agents, turns = agents or int(generator.integers(1, 4)), bool(generator.integers(2)) if turns is None else turns
+    size, moves = 2 * layers + 1, (2 * agents + 1,) if turns else (2,) * agents
+    layer = np.arange(size) // 2
+    weights = generator.random((*moves, size, size)) * (generator.random((size, size)) < 0.7)
+    weights = (weights + np.eye(size, k=2) + 0.05 * (layer == layers)) * (layer[:, None] < layer)
+    weights[..., -1, -1] = 1
+    paid = generator.normal(size=(agents, size, *moves))
+    movers = generator.dirichlet(np.ones(agents + 1), size)
+    movers[:2, -1] *= opens_with_nature
+    return fasp.from_arrays(
+        np.moveaxis(weights / weights.sum(-1, keepdims=True), -2, 0),
+        {f"player_{seat}": (-1) ** seat * paid[0] if zero_sum else paid[seat] for seat in range(agents)},
+        initial=np.eye(size)[0] * 0.3 + np.eye(size)[1] * 0.7,
+        actions=(2,) * agents,
+        turns=movers / movers.sum(1, keepdims=True) if turns else None,
+        joint_observations=generator.dirichlet(np.ones(2**agents), size).reshape(size, *(2,) * agents),
+        terminal=[size - 1],
+        discount=float(generator.choice([1, 0.7])),
+    )
+
+
 def dense_chain(arrays, policies):
     """Definitions 4 and 7 written out: the transition matrix, and each agent's expected reward."""
     size, (first, second) = len(arrays["initial"]), policies.values()

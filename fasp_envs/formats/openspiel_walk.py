@@ -52,11 +52,16 @@ class Sight:
         tensors["observation"] = kind.provides_observation_tensor
         self._string = next(f"{name}_string" for name, is_given in strings.items() if is_given)
         self._tensor = next((f"{name}_tensor" for name, is_given in tensors.items() if is_given), None)
+        self._width = getattr(game, f"{self._tensor}_size")() if self._tensor else 0
+        # A .efg file says nothing of what a player knows between its turns.
+        self._is_blind_while_waiting = kind.short_name == "efg_game"
         self.numbers: dict[str, int] = {}
         self.decisions: dict[int, tuple[Any, list[int]]] = {}  # a state in which each is acted on, and what is legal
         self.features, self.bytes = array("f"), 0
 
     def see(self, state: Any, legal: list[int] | None) -> int:
+        if not legal and self._is_blind_while_waiting:
+            return self._blank()
         label = getattr(state, self._string)(self.seat)
         if (number := self.numbers.get(label)) is None:
             number = self.numbers[label] = len(self.numbers)
@@ -69,6 +74,12 @@ class Sight:
         if legal and self.decisions.setdefault(number, (state, legal))[1] != legal:
             raise ModelError(f"player {self.seat} has different legal actions in states that it sees as {label!r}")
         return number
+
+    def _blank(self) -> int:
+        if "" not in self.numbers:
+            self.numbers[""] = len(self.numbers)
+            self.features.extend([0.0] * self._width)
+        return self.numbers[""]
 
     def masks(self, actions: int) -> Array:
         limits.check("entries", len(self.numbers) * actions, "the masks need {} entries")

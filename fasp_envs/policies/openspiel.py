@@ -44,6 +44,8 @@ class OpenSpielForm(PolicyForm):
         plain = getattr(sys.modules.get("open_spiel.python.policy"), "TabularPolicy", None)
         if type(source) is plain:
             rows = source.action_probability_array[[source.state_lookup[label] for label in listed]]
+            if rows.shape[1] == actions:  # it gives only the legal actions' probabilities
+                rows = rows * spec.masks(spec.agents[seat])[list(states)]
             return checked_rows(rows, (len(listed), actions), what, listed.__getitem__)
         by_label = dict(zip(listed, states.values()))
 

@@ -16,7 +16,7 @@ from fasp_envs.policies.base import Branches, Draw, Policy, sample
 from fasp_envs.policies.forms import PolicyForm, Seater
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.probabilities import as_array, checked_rows
-from fasp_envs.policies.repeatability import RepeatGuard
+from fasp_envs.policies.repeatability import AGREEMENT, RepeatGuard
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -50,6 +50,8 @@ class RecurrentPolicy(Policy):
             shown, masks = self.obs_spec.observe(seen), self.obs_spec.masks(seen).astype(bool)
             rows, memory = self.step(own[:, 1:].copy(), shown, masks, own[:, 0].astype(np.int64))
             memories.append(memory)
+            if chosen is not None and not np.allclose(memory, memories[0][chosen], AGREEMENT, AGREEMENT, True):
+                raise PolicyError("this policy's memory does not repeat itself; it must draw no random numbers")
             return checked_rows(rows, masks.shape, "the policy's output")
 
         rows = self._guard.rows(ask, len(state))

@@ -134,7 +134,8 @@ def _as_automaton(policy: TreePolicy) -> Automaton:
 def _look_up(layout: Layout, weights: Array, state: Array, observations: Array, rows: Array, states: Array) -> None:
     recall, bases, starts = layout
     for row in range(len(rows)):
-        if state[row, 0] == LOST or (link := find_link(recall, state[row, 0], observations[row])) == LOST:
+        link = LOST if state[row, 0] == LOST else find_link(recall, state[row, 0], observations[row])
+        if link == LOST:
             continue
         node, instance, total = recall.children[link], bases[link] + state[row, 1], 0.0
         first, last = recall.first_slots[node], recall.first_slots[node + 1]

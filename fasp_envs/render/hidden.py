@@ -77,7 +77,7 @@ def phantom(game: Any, state: Label) -> Image.Image:
     """The true board, between the two players' own."""
     board, *tries, _ = state
     slant = 0.5 * isinstance(game, DarkHex)
-    span = 3.6 + 2 * slant
+    span = 3.6 + 3 * slant
     canvas = Canvas(2.2 * span, 3.7, UNIT * 0.8)
     for seat, own in enumerate(tries):
         known = "".join(mark if cell in own else "." for cell, mark in enumerate(board))

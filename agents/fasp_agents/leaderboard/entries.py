@@ -15,7 +15,7 @@ from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_valu
 from fasp_envs import Game
 from fasp_envs.toolkit.games import UniformForm, spec_of
 
-NAME_LIMIT = 200
+NAME_LIMIT, CFR_ITERATIONS = 200, 1000
 YARDSTICK = UniformForm(is_legal=False)  # the protocol's random play, which tries soccer's masked pass too
 
 
@@ -55,6 +55,10 @@ def _named(name: str, run: Assignment) -> Any:
 
 def _best_reactive(run: Assignment) -> Any:
     return fasp.optimise(run.game, seed=run.seed).policies
+
+
+def _cfr(run: Assignment) -> Any:
+    return fasp_agents.CFR(run.game).learn(CFR_ITERATIONS).policies
 
 
 def _neural(algorithm: str, mode: str, run: Assignment) -> Any:
@@ -117,6 +121,7 @@ BUILT_IN = {
             for name in ("Random", "Scripted", "Greedy", "Defensive", "Optimal")
         ),
         Entry("Best reactive", "reference", _best_reactive, 0),
+        Entry("CFR+", "reference", _cfr, 0),
         _sb3("PPO", "ppo"),
         _sb3("PPO, pool", "ppo", "pool"),
         _sb3("PPO, separate", "ppo", "separate"),

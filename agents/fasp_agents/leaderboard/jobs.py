@@ -154,6 +154,7 @@ class Training(Job):
         if self.task.track == "cooperative":
             return "value"
         is_exact = self.task.track == "competitive" and is_quick_to_grade(self.task.game)
+        is_exact = is_exact and not self.task.spec.features_recall  # where each grade takes seconds
         return "exploitability" if is_exact else "return against random play"
 
     def _progress(self, policies: PolicyLike) -> float:

@@ -75,6 +75,11 @@ TASKS = (
         200_000,
         ("Random", "Optimal", "Q-learning", "PPO", "A2C", "PPO, pool"),
     ),
+    *(
+        Task("competitive", f"fasp/{name}-v0", 1_000_000, ("Random", "Optimal", "CFR+", "Q-learning", "PPO"))
+        for name in ("LeducPoker", "LiarsDice", "Goofspiel")
+    ),
+    *(Task("competitive", f"fasp/{name}-v0", 1_000_000, ("Random", "PPO")) for name in ("PhantomTicTacToe", "DarkHex")),
     Task("cooperative", "fasp/PeshkinSoccer-v0", 1_000_000, _TEAM),
     *(
         Task("cooperative", f"fasp/Navigation{room}-v0", 1_000_000, (*_COORDINATION, "Joint values + ABAP"), 50)

@@ -7,11 +7,12 @@ import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 
-class AnchoredPolicy(ActorCriticPolicy):
-    """PPO's entropy bonus becomes the entropy less `pull` times the KL divergence from a trailing copy.
+class Anchor:
+    """PPO's entropy bonus becomes the entropy less `pull` times the KL divergence from a trailing copy."""
 
-    Users' SB3 archives name this class by its module, so it must stay here.
-    """
+    mlp_extractor: Any
+    action_net: Any
+    action_dist: Any
 
     pull = 0.0
     _anchors: tuple[Any, ...] = ()  # in a tuple, so that torch neither trains nor saves it
@@ -24,15 +25,23 @@ class AnchoredPolicy(ActorCriticPolicy):
             for old, new in zip(self._anchors[0].parameters(), own):
                 old.lerp_(new, rate)
 
-    def evaluate_actions(
-        self, obs: Any, actions: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    def pulled(self, obs: Any, entropy: Any, masks: Any = None) -> Any:
+        """The bonus for the batch that was last evaluated."""
+        if not self._anchors or entropy is None:
+            return entropy
+        found = getattr(self.action_dist, "distributions", None) or self.action_dist.distribution
+        heads = found if isinstance(found, list) else [found]
+        with torch.no_grad():
+            scores = self._anchors[0](obs)
+            scores = scores if masks is None else scores.masked_fill(masks == 0, -1e8)
+        for head, anchor in zip(heads, scores.split([head.probs.shape[-1] for head in heads], -1)):
+            entropy = entropy - self.pull * (head.probs * (head.logits - anchor.log_softmax(-1))).sum(-1)
+        return entropy
+
+
+class AnchoredPolicy(Anchor, ActorCriticPolicy):
+    """Users' SB3 archives name this class by its module, so it must stay here."""
+
+    def evaluate_actions(self, obs: Any, actions: torch.Tensor) -> Any:
         values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
-        if self._anchors and entropy is not None:
-            found: Any = self.action_dist.distribution  # of this very batch
-            heads = found if isinstance(found, list) else [found]
-            with torch.no_grad():
-                anchors = self._anchors[0](obs).split([head.probs.shape[-1] for head in heads], -1)
-            for head, anchor in zip(heads, anchors):
-                entropy = entropy - self.pull * (head.probs * (head.logits - anchor.log_softmax(-1))).sum(-1)
-        return values, log_probabilities, entropy
+        return values, log_probabilities, self.pulled(obs, entropy)

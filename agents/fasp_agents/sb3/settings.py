@@ -6,7 +6,7 @@ from typing import Any
 
 from fasp_envs import Game
 from fasp_envs.toolkit.basics import check_integer, check_number
-from fasp_envs.toolkit.games import NavigationRoom, Soccer, spec_of
+from fasp_envs.toolkit.games import NavigationRoom, Soccer, spec_of, tree_of
 
 
 def families(game: Game) -> list[str]:
@@ -17,7 +17,10 @@ def families(game: Game) -> list[str]:
         )
     if isinstance(game, NavigationRoom):
         return ["all", "navigation"]
-    return ["all", "small", "small-zero-sum"] if spec_of(game).is_zero_sum else ["all", "small"]
+    spec = spec_of(game)
+    is_large_tree = spec.is_tree_by_design or (spec.redraws_masked and not tree_of(spec).obstacle)
+    is_large_tree = is_large_tree and (not spec.has_finite_observations or max(spec.observation_counts) > 500)
+    return ["all", "small", *["small-zero-sum"] * spec.is_zero_sum, *["large-tree"] * is_large_tree]
 
 
 def settings_for(algorithm: str, game: Game) -> dict[str, Any]:

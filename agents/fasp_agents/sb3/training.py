@@ -118,7 +118,7 @@ def train(
     """Train an SB3 baseline with the settings in `defaults.toml`.
 
     Args:
-        algorithm: "ppo", "a2c", "dqn" or "maskable-ppo".
+        algorithm: "ppo", "a2c", "dqn" or "maskable-ppo". Where masks give the legal actions, "ppo" keeps to them.
         game: a game, an id or a model file.
         mode: "shared" (one network in every seat), "separate" (one for each agent), "central" (one controller),
             "fixed" (`seat` against `others`) or "pool" (one network against its past versions).
@@ -141,7 +141,8 @@ def train(
         True
     """
     game = fasp.game(game)
-    kind = _algorithm(ALGORITHMS[check_choice("algorithm", algorithm, ALGORITHMS)])
+    is_masked = check_choice("algorithm", algorithm, ALGORITHMS) == "ppo" and spec_of(game).redraws_masked
+    kind = _algorithm(ALGORITHMS["maskable-ppo" if is_masked else algorithm])
     if mode != "fixed" and (seat is not None or not (isinstance(others, Mapping) or others == "random")):
         raise ValueError("seat and a single policy for others need mode='fixed'")
     settings = settings_for(algorithm, game)
@@ -163,7 +164,7 @@ def train(
     with _contained():
         for number, group in enumerate(groups):
             model = kind(
-                AnchoredPolicy if "anchor" in settings else "MlpPolicy",
+                _anchored_policy(is_masked) if "anchor" in settings else "MlpPolicy",
                 run.environment(group),
                 seed=int(np.random.SeedSequence([check_integer("seed", seed, 0), number]).generate_state(1)[0] // 2),
                 policy_kwargs={"net_arch": list(settings["network"]), "activation_fn": torch.nn.ReLU},
@@ -179,6 +180,12 @@ def train(
     steps = sum(run.models[group[0]].num_timesteps for group in groups)
     about = {"algorithm": algorithm, "mode": mode, "seed": seed, "steps": steps, "settings": settings}
     return Trained(game, run.models, about)
+
+
+def _anchored_policy(is_masked: bool) -> Any:
+    return (
+        importlib.import_module("fasp_agents.sb3.masked_anchor").MaskedAnchoredPolicy if is_masked else AnchoredPolicy
+    )
 
 
 @contextlib.contextmanager

@@ -31,6 +31,9 @@ class _OneSeat:
     def set_state(self, state: Any, seed: int | None) -> Any:
         return self.env.set_state(state, seed)[0]
 
+    def masks(self) -> Array:
+        return self.env.action_masks().astype(bool)
+
     def step(self, actions: Array) -> Step:
         final, rewards, terminated, truncated, info, ended = self.env.advance(actions)
         return self.env.restart()[1] if ended else final, rewards, terminated, truncated, info, final
@@ -56,6 +59,14 @@ class _EverySeat:
 
     def set_state(self, state: Any, seed: int | None) -> Any:
         return self._flat(self.env.set_state(state, seed))
+
+    def masks(self) -> Array:
+        """An agent who waits has one action, so that its slot teaches the policy nothing."""
+        masks, spec = self.env.action_masks().astype(bool), self.env.game_spec
+        if spec.turn_taking and spec.redraws_masked:
+            waiting = self.env.turn[:, None] != list(map(spec.seat, self.agents))
+            masks[waiting] = np.eye(masks.shape[2], dtype=bool)[masks[waiting].argmax(1)]
+        return masks
 
     def step(self, actions: Array) -> Step:
         if actions.shape != (self.slots,):
@@ -122,8 +133,7 @@ class FaspVecEnv(VecEnv):
         return observations, rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> Array:
-        masks = [block.env.action_masks().reshape(block.slots, -1).astype(bool) for block in self._blocks]
-        return np.concatenate(masks)
+        return np.concatenate([block.masks().reshape(block.slots, -1) for block in self._blocks])
 
     def get_state(self) -> Any:
         (view,) = self.views
