@@ -18,7 +18,7 @@ import fasp_envs as fasp
 
 ENVS, DECISIONS, MINIBATCHES = 1024, 16, 8
 WIDTH, LEARNING_RATE, CLIP, LAMBDA = 128, 2e-3, 0.2, 0.9
-ENTROPY = (0.2, 0.005)  # at the start and at the end, in standard deviations of the return
+ENTROPY = (0.15, 0.03)  # at the start and at the end, in standard deviations of the return
 PULL, TRAIL = 0.1, 0.01  # toward the slow copy, which moves this share of the way after each rollout
 
 
