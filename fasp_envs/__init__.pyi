@@ -1,10 +1,15 @@
+from .analysis.best_response import best_response as best_response
+from .analysis.evaluations.evaluate import episode_return as episode_return
 from .analysis.evaluations.evaluate import evaluate as evaluate
 from .analysis.evaluations.evaluate import full_state_transitions as full_state_transitions
 from .analysis.evaluations.evaluate import occupancy as occupancy
 from .analysis.evaluations.problem import Evaluation as Evaluation
 from .analysis.exploitability import Exploitability as Exploitability
 from .analysis.exploitability import exploitability as exploitability
+from .analysis.export import export as export
 from .analysis.gradients import gradient as gradient
+from .analysis.history import with_history as with_history
+from .analysis.horizon import with_horizon as with_horizon
 from .analysis.occupancy import Occupancy as Occupancy
 from .analysis.optimisation import Optimum as Optimum
 from .analysis.optimisation import optimise as optimise
@@ -12,7 +17,6 @@ from .analysis.profiles import policy_table as policy_table
 from .analysis.profiles import save_policy as save_policy
 from .analysis.requirements import Requirement as Requirement
 from .analysis.requirements import check as check
-from .analysis.responses.best_response import best_response as best_response
 from .analysis.responses.problem import BestResponse as BestResponse
 from .analysis.solutions.problem import Solution as Solution
 from .analysis.solutions.solve import solve as solve

@@ -27,6 +27,7 @@ BUILT_IN = {
     "coordination": ("Coordination-v0", "Climbing-v0", "Penalty-v0", "Consensus-v0", "Boutilier-v0"),
     "crossing": ("Crossing-v0",),
     "corridor": ("ShortCorridor-v0",),
+    "memory": ("Tiger-v0", "DecTiger-v0", "TMaze-v0"),
     "kuhn": ("KuhnPoker-v0",),
     "leduc": ("LeducPoker-v0",),
     "liars_dice": ("LiarsDice-v0",),

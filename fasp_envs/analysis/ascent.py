@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasp_envs.analysis.gradients import move_gradient, table_gradient
+from fasp_envs.analysis.derivatives import move_gradient, table_gradient
 from fasp_envs.analysis.induced import Choice, InducedGame
 from fasp_envs.analysis.occupancy import Occupancy
 from fasp_envs.solvers.criterion import Criterion, smallest_reward

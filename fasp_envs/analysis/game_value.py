@@ -1,73 +1,76 @@
 """What a zero-sum game is worth, which a side that is graded alone is measured against."""
 
 import contextlib
+from dataclasses import replace
 from functools import cache
 from typing import Any, cast
 
 import numpy as np
 
+from fasp_envs.analysis.method import NoMethodError
 from fasp_envs.analysis.occupancy import exact_values
 from fasp_envs.analysis.opposition import Opposition, opposition
-from fasp_envs.analysis.responses.best_response import respond
 from fasp_envs.analysis.responses.problem import ResponseProblem
+from fasp_envs.analysis.responses.respond import respond
 from fasp_envs.analysis.solutions.solve import solve, solve_spec
-from fasp_envs.analysis.solutions.tree import is_zero_sum_tree
-from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.mixture import mixture
 from fasp_envs.policies.seating import resolve
 from fasp_envs.solvers.criterion import smallest_reward
-from fasp_envs.solvers.effort import Effort
 from fasp_envs.util.errors import TooLargeError
 
 EXACT_ORACLE_ROUNDS, BOUNDED_ORACLE_ROUNDS = 300, 2
+MOST_NODES = 300  # in all the controllers that a side has found, past which answering them takes too long
 
 
-def value_bounds(spec: GameSpec, any_action: bool, effort: Effort) -> tuple[float, float]:
-    """Bounds on the first side's value. Those of the default effort are kept with the game."""
-    known = spec.derived(_known_bounds) if effort.is_default else {}
-    if any_action not in known:
-        known[any_action] = _value_bounds(spec, any_action, effort)
-    return known[any_action]
+def value_bounds(setting: ResponseProblem) -> tuple[float, float]:
+    """Bounds on the first side's value, in the game of some problem. Those of the default effort are kept with it."""
+    known = setting.spec.derived(_known_bounds) if setting.effort.is_default else {}
+    if (key := (setting.any_action, setting.horizon)) not in known:
+        known[key] = _value_bounds(setting)
+    return known[key]
 
 
-def _known_bounds(spec: GameSpec) -> dict[bool, tuple[float, float]]:
+def _known_bounds(spec: GameSpec) -> dict[Any, tuple[float, float]]:
     return {}
 
 
-def _value_bounds(spec: GameSpec, any_action: bool, effort: Effort) -> tuple[float, float]:
+def _value_bounds(setting: ResponseProblem) -> tuple[float, float]:
     """A spec whose sides could swap places says so by `is_symmetric`."""
-    if getattr(spec, "is_symmetric", False):
+    if getattr(setting.spec, "is_symmetric", False):
         return 0.0, 0.0
-    if is_fully_observed(spec) or is_zero_sum_tree(spec):
-        with contextlib.suppress(TooLargeError):  # a tree's best responses may still fit
-            solution = solve_spec(spec, any_action, effort)
-            return solution.lower, solution.upper
-    return _double_oracle(spec, cast(Opposition, opposition(spec)), any_action)
+    with contextlib.suppress(NoMethodError, TooLargeError):  # best responses may still fit
+        solution = solve_spec(setting.spec, setting.any_action, setting.effort, setting.horizon)
+        return solution.lower, solution.upper
+    return _double_oracle(replace(setting, effort=setting.effort.share(1 / 4)))
 
 
-def _double_oracle(spec: GameSpec, opposed: Opposition, any_action: bool) -> tuple[float, float]:
+def _double_oracle(setting: ResponseProblem) -> tuple[float, float]:
     """Each side's best response to the other's equilibrium over past responses bounds the value."""
-    (first, second), low, high = spec.sides, -np.inf, np.inf
+    spec, opposed = setting.spec, cast(Opposition, opposition(setting.spec, setting.horizon))
+    (first, second), low, high, nodes = spec.sides, -np.inf, np.inf, 0
     pools: tuple[list[Any], list[Any]] = (["random"], ["random"])
     present: list[Any] = ["random", "random"]
     unit = smallest_reward(spec.reward_table[:, 0])
 
     @cache
     def payoff(row: int, column: int) -> float:
-        return exact_values(spec, resolve(spec, pools[0][row], first) + resolve(spec, pools[1][column], second))[0][0]
+        policies = resolve(spec, pools[0][row], first) + resolve(spec, pools[1][column], second)
+        return exact_values(spec, policies, setting.horizon)[0][0]
 
     for done in range(1, EXACT_ORACLE_ROUNDS):
         replies = [
-            respond(ResponseProblem(spec, resolve(spec, present[1], second), first, any_action=any_action)),
-            respond(ResponseProblem(spec, resolve(spec, present[0], first), second, any_action=any_action)),
+            respond(replace(setting, others=resolve(spec, present[1], second), seats=first)),
+            respond(replace(setting, others=resolve(spec, present[0], first), seats=second)),
         ]
         low, high = max(low, opposed.convert(replies[1].upper, 1, 0)), min(high, replies[0].upper)
         if high - low <= 1e-11 * max(min(abs(low), abs(high)), unit):
             return (low + high) / 2, (low + high) / 2
-        if done >= BOUNDED_ORACLE_ROUNDS and not (len(spec.agents) == 2 and all(reply.exact for reply in replies)):
-            break
         present = [reply.policy for reply in replies]
+        nodes += max(getattr(own, "nodes", 0) for reply in present for own in reply.values())
+        is_exact = len(spec.agents) == 2 and all(reply.exact for reply in replies)
+        if nodes > MOST_NODES or (done >= BOUNDED_ORACLE_ROUNDS and not is_exact):
+            break
         if len(spec.agents) == 2:  # a team's members would each draw from a mixture alone
             for pool, policy in zip(pools, present):
                 pool.append(policy)

@@ -14,12 +14,12 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.function import reactive_probabilities
 from fasp_envs.policies.observations import ObservationBatch
-from fasp_envs.solvers.automata import Automaton
+from fasp_envs.policies.product import with_memories
 from fasp_envs.solvers.chains import Chain
 from fasp_envs.solvers.criterion import Criterion, smallest_reward, without_residue
 from fasp_envs.solvers.mdp import MDP
+from fasp_envs.tabular.clock import Clock, clocked
 from fasp_envs.tabular.masks import redrawn, stand_ins
-from fasp_envs.tabular.memory import with_memory
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.util.csr import distinct_rows
 from fasp_envs.util.limits import limits
@@ -47,21 +47,30 @@ class Choice(NamedTuple):
 class InducedGame:
     """A game's tables together with fixed policies, each of which has become a reactive `Choice`.
 
-    To make that so, the states of `tables` are pairs of the game's state and of every fixed policy's own. The free
-    seats keep to their masks, unless `any_action` is set.
+    To make that so, the states of `tables` also hold the fixed policies' memories, and with a clock the time. `origins`
+    has each one's state in the game. The free seats keep to their masks, unless `any_action` is set.
     """
 
-    def __init__(self, spec: GameSpec, policies: Sequence[Policy], any_action: bool = False) -> None:
+    def __init__(
+        self, spec: GameSpec, policies: Sequence[Policy], any_action: bool = False, clock: Clock | None = None
+    ) -> None:
         self.spec, self.tables, self.is_masked = spec, spec.tables(), spec.has_masks and not any_action
+        self.origins, self.times = np.arange(self.tables.size), np.zeros(self.tables.size, int)
+        if clock is not None:
+            self.tables = clocked(self.tables, clock)
+            self.origins, self.times = self.tables.vectors(np.arange(self.tables.size)).T
         policies = [policy.tabulated() for policy in policies]
-        automata = {policy.seats[0]: policy.as_automaton() for policy in policies if policy.state_size}
-        for seat, automaton in automata.items():
-            self.tables = with_memory(self.tables, seat, automaton)
-        self.memories = self.tables.size // spec.tables().size
+        remembered, self._readers = [], []
+        if stateful := [policy for policy in policies if policy.state_size]:
+            self.tables, sources, _, decisions, _, self._readers = with_memories(self.tables, stateful)
+            self.origins, self.times = self.origins[sources], self.times[sources]
+            remembered = [
+                Choice(own.policy.seats, own.table.array, rows) for own, rows in zip(self._readers, decisions.T)
+            ]
         size = len(self.tables.sensing.indices) * self.tables.moves.count
         limits.check("entries", size, "the analysis needs {} entries")
-        self.intended = [self._choice(policy, automata.get(policy.seats[0])) for policy in policies]
-        self.choices = [self._redrawn(choice) for choice in self.intended] if spec.redraws_masked else self.intended
+        self.intended = [self._choice(policy) for policy in policies if not policy.state_size]  # the first of `choices`
+        self.choices = [*(map(self._redrawn, self.intended) if spec.redraws_masked else self.intended), *remembered]
 
     def masks(self, seat: int) -> Array:
         """(observations, actions): what a free seat may do."""
@@ -70,20 +79,20 @@ class InducedGame:
         return spec.masks(spec.agents[seat]) if self.is_masked else np.broadcast_to(np.int8(1), shape)
 
     def _redrawn(self, choice: Choice) -> Choice:
-        """What is carried out in place of a choice. Each action has an axis, and so has any memory's successor."""
+        """What is carried out in place of a choice. Each seat's action has an axis."""
         spec, seats = self.spec, choice.seats
         cases = np.column_stack([choice.rows * (len(choice.table) > 1), *map(self.observations, seats)])
         cases, rows = distinct_rows(cases)
-        table = choice.table[cases[:, 0]].reshape(len(cases), *(spec.action_counts[seat] for seat in seats), -1)
+        table = choice.table[cases[:, 0]].reshape(len(cases), *(spec.action_counts[seat] for seat in seats))
         for axis, seat in enumerate(seats, 1):
-            masks = spec.masks(spec.agents[seat]).take(cases[:, axis], axis=0, mode="wrap")  # the same for each memory
+            masks = spec.masks(spec.agents[seat])[cases[:, axis]]
             table = redrawn(table, np.expand_dims(masks, tuple({*range(1, table.ndim)} - {axis})), axis)
         return Choice(seats, table.reshape(len(cases), -1), rows)
 
     def takes_masked_actions(self) -> bool:
         """Whether some fixed policy puts weight on one."""
         pairs = ((choice, self._redrawn(choice)) for choice in self.intended if self.spec.has_masks)
-        return any(
+        return any(reader.takes_masked for reader in self._readers) or any(
             (own.table.take(own.rows, axis=0, mode="clip") > 1e-12)[legal.table[legal.rows] == 0].any()
             for own, legal in pairs
         )
@@ -97,17 +106,16 @@ class InducedGame:
         """(situations,) an agent's observation in each."""
         return self.tables.signals[:, seat].take(self.tables.sensing.indices)
 
-    def _choice(self, policy: Policy, automaton: Automaton | None) -> Choice:
+    def _choice(self, policy: Policy) -> Choice:
         seats, tables = policy.seats, self.tables
-        table = automaton.choices.reshape(-1, tables.moves.action_counts[seats[0]]) if automaton else policy.as_table()
-        if table is not None:
+        if (table := policy.as_table()) is not None:
             return Choice(seats, table, self.observations(seats[0]))
         if not policy.sees_state:
             return Choice(seats, reactive_probabilities(policy, tables.signals), tables.sensing.indices)
         own = self.spec.tables()
         nothing = np.zeros((own.size, 0))
         batch = ObservationBatch(nothing, states=own.vectors(np.arange(own.size)))
-        return Choice(seats, policy.probabilities(nothing, batch), self.states // self.memories)
+        return Choice(seats, policy.probabilities(nothing, batch), self.origins[self.states])
 
     def move_weights(self, choices: Sequence[Choice]) -> Array:
         """(situations, moves): the probability of the observation, of the mover, and of what these choices decide."""
@@ -186,17 +194,23 @@ class InducedGame:
         rewards = mixing @ rewards if sizes is None else without_residue(mixing @ rewards, mixing @ sizes)
         return self._masked(MDP(mixing @ self.transitions, rewards, first_points, groups, observations, *ends), seats)
 
+    def stand_ins(self, mdp: MDP, seats: Sequence[int]) -> Array:
+        """(points, the MDP's actions): each legal action itself, and for a masked one its agents' first legal ones."""
+        own = [
+            stand_ins(self.spec.masks(agent))[seen] for agent, seen in zip(self.spec.names(seats), mdp.observations.T)
+        ]
+        if self.spec.turn_taking:
+            return np.hstack([*map(np.add, own, mdp.groups), np.full((len(own[0]), 1), mdp.groups[-2])])
+        joint = own[0]
+        for part in own[1:]:
+            joint = (joint[:, :, None] * part.shape[1] + part[:, None]).reshape(len(part), -1)
+        return np.asarray(joint)
+
     def _masked(self, mdp: MDP, seats: Sequence[int]) -> MDP:
-        """Give each masked action the row of its agent's first legal one, so that no solver need know of masks."""
+        """Give each masked action the row of its stand-in, so that no solver need know of masks."""
         if not self.is_masked:
             return mdp
-        own = [stand_ins(self.masks(seat))[observations] for seat, observations in zip(seats, mdp.observations.T)]
-        if self.spec.turn_taking:
-            joint = np.hstack([*map(np.add, own, mdp.groups), np.full((len(own[0]), 1), mdp.groups[-2])])
-        else:
-            joint = own[0]
-            for part in own[1:]:
-                joint = (joint[:, :, None] * part.shape[1] + part[:, None]).reshape(len(part), -1)
+        joint = self.stand_ins(mdp, seats)
         rows = (joint + np.arange(len(joint))[:, None] * mdp.action_count).ravel()
         return mdp._replace(matrix=mdp.matrix[rows], rewards=mdp.rewards[rows], stand_ins=joint)
 
@@ -210,5 +224,5 @@ class InducedGame:
                 joint = policy.take(own, axis=0).reshape(len(own), *counts)
                 tables[agent] = joint.sum(tuple({*range(1, joint.ndim)} - {slot + 1}))
             if self.is_masked:  # an observation that has no point of its own
-                tables[agent] = redrawn(tables[agent], self.masks(seats[slot]))
+                tables[agent] = redrawn(tables[agent], np.resize(self.masks(seats[slot]), tables[agent].shape))
         return tables

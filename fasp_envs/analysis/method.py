@@ -18,13 +18,17 @@ Problem = TypeVar("Problem")
 Found = TypeVar("Found", bound=Answer)
 
 
+class NoMethodError(ValueError):
+    """No method applies. The text is the last one's reason."""
+
+
 class InapplicableError(Exception):
     """A method found out only while it ran that it cannot finish. The text is the reason."""
 
 
 @dataclass(frozen=True)
 class Method(Generic[Problem, Found]):
-    name: str
+    name: str  # or "" for one that hands the problem on, whose answer has a name already
     obstacle: Callable[[Problem], str | None]  # None if it applies; else why not, or "" if that goes without saying
     run: Callable[[Problem], Found]
 
@@ -35,7 +39,7 @@ def run_first(methods: Sequence[Method[Problem, Found]], problem: Problem) -> Fo
     An answer that is not exact, and gives no reason of its own, is given those against the methods before it.
 
     Raises:
-        ValueError: none applies. The text is the last one's reason.
+        NoMethodError: none applies.
     """
     reasons: list[str] = []
     for method in methods:
@@ -48,5 +52,5 @@ def run_first(methods: Sequence[Method[Problem, Found]], problem: Problem) -> Fo
             reasons.append(str(error))
         else:
             reason = None if answer.exact else answer.reason or "; ".join(filter(None, dict.fromkeys(reasons)))
-            return replace(answer, method=method.name, reason=reason)
-    raise ValueError(reasons[-1])
+            return replace(answer, method=method.name or answer.method, reason=reason)
+    raise NoMethodError(reasons[-1])

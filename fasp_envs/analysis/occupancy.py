@@ -19,7 +19,8 @@ from fasp_envs.model.tree import tree_of
 from fasp_envs.policies.base import Policy
 from fasp_envs.solvers.criterion import PRECISION, TOLERANCE, Criterion
 from fasp_envs.stochastic.maps import StochasticFunction
-from fasp_envs.util.errors import DivergenceError
+from fasp_envs.tabular.clock import Clock
+from fasp_envs.util.errors import DivergenceError, TooLargeError
 from fasp_envs.util.types import Array, Label
 
 
@@ -43,7 +44,7 @@ class Occupancy:
     def states(self) -> Array:
         """(states,) the discounted number of steps taken from each of `game.tables()`, or their long-run share."""
         visits = self.chain.visits * ~self._induced.tables.terminal
-        return np.asarray(visits.reshape(-1, self._induced.memories).sum(1))
+        return np.bincount(self._induced.origins, visits, self.spec.tables().size)
 
     def _flows(self, visits: Array) -> Array:
         """(reward ids,) the weight of each."""
@@ -102,7 +103,7 @@ class Occupancy:
         on_arrival = np.array([measure(state) for state in states] if callable(measure) else measure, float)
         if on_arrival.shape != (len(states),) or not np.isfinite(on_arrival).all():
             raise ValueError(f"a measure of states needs a finite number for each of the {len(states)} states")
-        on_arrival, live = on_arrival.repeat(self._induced.memories), ~self._induced.tables.terminal
+        on_arrival, live = on_arrival[self._induced.origins], ~self._induced.tables.terminal
         rewards, sizes = (self.chain.matrix @ own * live for own in (on_arrival, abs(on_arrival)))
         self.chain.require_finite(rewards, sizes)
         is_rough = self._needs_precision(self.chain.visits @ sizes, sizes.max())
@@ -124,12 +125,22 @@ class Occupancy:
         return totals
 
 
-def exact_values(spec: GameSpec, policies: Sequence[Policy]) -> list[tuple[float, float]]:
+def occupancy_of(
+    spec: GameSpec, policies: Sequence[Policy], criterion: Criterion, clock: Clock | None = None
+) -> Occupancy:
+    """A memory that is an array may take finitely many values only until the horizon."""
+    if criterion.horizon and any(policy.needs_histories for policy in policies):
+        clock = Clock(criterion.horizon)
+    return Occupancy(InducedGame(spec, policies, clock=clock), criterion)
+
+
+def exact_values(spec: GameSpec, policies: Sequence[Policy], horizon: int | None = None) -> list[tuple[float, float]]:
     """Each seat's value and its size, under the game's own discount, given a policy for every seat."""
-    if needs_sequence_form(spec, policies) and not why_no_sequence_form(tree_of(spec), policies):
-        return values_in_sequence_form(tree_of(spec), policies, spec.reward_table)
-    model, factor = equivalent_game(spec)
-    solved = Occupancy(InducedGame(model, policies), Criterion(model.discount))
+    if needs_sequence_form(spec, policies) and not why_no_sequence_form(tree_of(spec, horizon), policies):
+        with contextlib.suppress(TooLargeError):  # the memories may be few, though the histories are many
+            return values_in_sequence_form(tree_of(spec, horizon), policies, spec.reward_table)
+    model, factor = equivalent_game(spec, horizon)
+    solved = occupancy_of(model, policies, Criterion(model.discount, horizon))
     return [(factor * value, factor * size) for value, size in map(solved.weigh_with_size, model.reward_weights)]
 
 

@@ -8,6 +8,7 @@ from fasp_envs.analysis.induced import InducedGame
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.solvers.criterion import smallest_reward
 from fasp_envs.solvers.policy_iteration import solve_mdp
+from fasp_envs.tabular.clock import Clock
 from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
 
@@ -24,12 +25,12 @@ class Opposition(NamedTuple):
         return value if source == target else self.total - self.rate * first if target else first
 
 
-def opposition(spec: GameSpec) -> Opposition | None:
+def opposition(spec: GameSpec, horizon: int | None = None) -> Opposition | None:
     """None unless there are two sides whose interests are exactly opposed."""
-    return spec.derived(_opposition)
+    return spec.derived(_opposition) if horizon is None else _opposition(spec, Clock(horizon))
 
 
-def _opposition(spec: GameSpec) -> Opposition | None:
+def _opposition(spec: GameSpec, clock: Clock | None = None) -> Opposition | None:
     if len(spec.sides) != 2:
         return None
     seats = [side[0] for side in spec.sides]
@@ -45,15 +46,15 @@ def _opposition(spec: GameSpec) -> Opposition | None:
     slope = float(np.ptp(second[paid]) / np.ptp(first[paid])) if len(paid) and np.ptp(first[paid]) else 0.0
     for rate in dict.fromkeys([1.0, slope or 1.0]):
         if (
-            total := _fixed_value(spec, rate * spec.reward_weights[seats[0]], spec.reward_weights[seats[1]])
+            total := _fixed_value(spec, clock, rate * spec.reward_weights[seats[0]], spec.reward_weights[seats[1]])
         ) is not None:
             return Opposition(rate, total)
     return None
 
 
-def _fixed_value(spec: GameSpec, first: Array, second: Array) -> float | None:
+def _fixed_value(spec: GameSpec, clock: Clock | None, first: Array, second: Array) -> float | None:
     """The value of the sum of two rewards, given as (measures,) weights, if no policy can change it."""
-    induced, everyone = InducedGame(spec, []), range(len(spec.agents))
+    induced, everyone = InducedGame(spec, [], clock=clock), range(len(spec.agents))
     mdp, sizes = induced.mdp(everyone, first + second), abs(first) + abs(second)
     try:
         best, worst = (solve_mdp(mdp._replace(rewards=sign * mdp.rewards), spec.discount) for sign in (1, -1))

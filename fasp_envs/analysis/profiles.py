@@ -6,8 +6,6 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 
-import numpy as np
-
 from fasp_envs.catalogue import spec_of
 from fasp_envs.model.game import GameLike
 from fasp_envs.model.spec import GameSpec
@@ -15,8 +13,8 @@ from fasp_envs.policies.base import Policy
 from fasp_envs.policies.files import write_policy
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.seating import resolve
+from fasp_envs.policies.table import own_table
 from fasp_envs.solvers.criterion import Criterion
-from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array, FilePath
 
 SOLVED_NAMES = ("optimal", "equilibrium")
@@ -56,14 +54,6 @@ def seat_others(
     """Policies for all but these seats. With a horizon or an average, "optimal" keeps the game's own discount."""
     discount = None if criterion is None or criterion.horizon is not None or criterion.average else criterion.discount
     return seat_policies(spec, policies, rest, discount) if (rest := spec.other_seats(seats)) else []
-
-
-def own_table(policy: Policy) -> Array:
-    """(observations, actions) probabilities, for one agent's reactive policy."""
-    spec, seat, table = policy.spec, policy.seats[0], policy.tabulated().as_table()
-    if table is None or len(policy.seats) > 1:
-        raise PolicyError(f"{spec.agents[seat]}'s policy is not a table of its own observations")
-    return np.array(np.broadcast_to(table, (spec.observation_counts[seat], table.shape[1])))
 
 
 def policy_table(game: GameLike, policy: PolicyLike, agent: str) -> Array:

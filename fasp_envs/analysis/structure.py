@@ -7,12 +7,12 @@ from fasp_envs.tabular.observability import representative_states
 from fasp_envs.util.types import Array
 
 
-def equivalent_game(spec: GameSpec) -> tuple[GameSpec, float]:
+def equivalent_game(spec: GameSpec, horizon: int | None = None) -> tuple[GameSpec, float]:
     """The easiest game with the same policies, and the factor from its values to this game's.
 
     A turn-taking game whose rounds are the steps of a simultaneous one says so by `simultaneous_form` on its spec.
     """
-    return getattr(spec, "simultaneous_form", None) or (spec, 1.0)
+    return (horizon is None and getattr(spec, "simultaneous_form", None)) or (spec, 1.0)
 
 
 def observed_states(spec: GameSpec) -> list[Array] | None:

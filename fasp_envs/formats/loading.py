@@ -9,12 +9,12 @@ from fasp_envs.model.game import Game
 from fasp_envs.util.types import FilePath
 
 
-def _suffix(path: Path) -> str:
+def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def is_model_file(path: Path) -> bool:
-    return _suffix(path) in (".pomdp", ".mdp", ".dpomdp")
+    return suffix_of(path) in (".pomdp", ".mdp", ".dpomdp")
 
 
 def load(path: FilePath, /, *, discount: float | None = None, **options: Any) -> Game:
@@ -45,6 +45,6 @@ def load(path: FilePath, /, *, discount: float | None = None, **options: Any) ->
     file = Path(path)
     if not is_model_file(file):
         raise ValueError(f"{file} is not a .pomdp, .mdp or .dpomdp file")
-    game = to_game(parse(file, has_agents=_suffix(file) == ".dpomdp"))
+    game = to_game(parse(file, has_agents=suffix_of(file) == ".dpomdp"))
     options |= {} if discount is None else {"discount": discount}
     return game.replace(**options) if options else game

@@ -22,6 +22,7 @@ from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 Rule = Callable[[Label], Label]
+Views = tuple[Sequence[Any], Sequence[Array], Sequence[Array]]  # each agent's labels, features and masks
 Mechanism = TypeVar("Mechanism", bound=Callable[..., Game])
 
 
@@ -80,7 +81,7 @@ def with_events(game: Game, event: Rule) -> Game:
         if len(clash := np.flatnonzero(due & ~able & ~tables.terminal[events.indices[draw]])):
             state = tables.states[sources[draw[clash[0]]]]
             raise ModelError(f"from {state!r}, the event leads to a state in which the mover never has the turn")
-    return _derive(
+    return derive(
         spec, "events", tables.with_entries(Transitions(rows, entries.next_states, probabilities, reward_ids))
     )
 
@@ -137,7 +138,7 @@ def with_nature(game: Game, event: Rule, rate: float | Callable[[Label], float])
     )
     own = own._replace(probabilities=own.probabilities * (1 - event_probability.ravel()[own.rows]))
     entries = Transitions(*map(np.concatenate, zip(own, extra)))
-    return _derive(spec, "nature", tables.with_entries(entries, turns=turns))
+    return derive(spec, "nature", tables.with_entries(entries, turns=turns))
 
 
 @_mechanism
@@ -179,7 +180,7 @@ def with_broken_actuator(game: Game, agent: str, actuator: Rule) -> Game:
     state, slip = np.divmod(entries.rows, len(intended))
     probabilities = entries.probabilities * slips.probabilities[drawn[slip]]
     changed = entries._replace(rows=state * moves.count + intended[slip], probabilities=probabilities)
-    return _derive(spec, "a broken actuator", tables.with_entries(changed))
+    return derive(spec, "a broken actuator", tables.with_entries(changed))
 
 
 @_mechanism
@@ -225,7 +226,7 @@ def with_stale_observations(game: Game, agents: Sequence[str] | None = None) -> 
         states=Labels(np.column_stack([now, before]), partial(_pair, tables.states)),
         initial=tables.initial[now] * (now == before),
     )
-    return _derive(spec, "stale observations", stale)
+    return derive(spec, "stale observations", stale)
 
 
 @_mechanism
@@ -278,7 +279,7 @@ def flatten(game: Game) -> Game:
     measures = np.vstack([tables.measures[:1], tables.measures[rounds].sum(1)])
     entries = Transitions(rows, states, probabilities, which + 1)
     flat = tables.with_entries(entries, moves=joint, turns=None, measures=measures, arrival_ids=None)
-    return _derive(spec, "flattened turns", flat).replace(discount=spec.discount**count)
+    return derive(spec, "flattened turns", flat).replace(discount=spec.discount**count)
 
 
 def _pair(states: Sequence[Label], numbers: Array) -> Label:
@@ -316,21 +317,21 @@ def _tabulate_events(spec: GameSpec, event: Rule) -> tuple[GameSpec, CSR]:
     return spec, CSR.from_sorted(sources, targets, probabilities, tables.size).normalised()
 
 
-def _derive(spec: GameSpec, mechanism: str, tables: Tables) -> Game:
-    def each(table: Callable[[str], Any]) -> tuple[Any, ...]:
-        return tuple(map(table, spec.agents))
-
+def derive(spec: GameSpec, mechanism: str, tables: Tables, views: Views | None = None, least_cycles: int = 0) -> Game:
+    """A game with other tables. Unless it has other `views`, agents see what they saw, so a network may move over."""
+    labels, features, masks = views or ([*map(own, spec.agents)] for own in (spec.labels, spec.features, spec.masks))
     model = LabelledTables(
         f"{spec.name} with {mechanism}",
         spec.agents,
         spec.action_labels,
-        each(spec.labels),
+        tuple(labels),
         spec.measure_names,
-        tables.reachable(),
-        each(spec.features),
-        each(spec.masks) if spec.has_masks else None,
+        tables if views else tables.reachable(),
+        features,
+        masks if spec.has_masks else None,
         spec.redraws_masked,
-        spec.inputs_digest,
+        None if views else spec.inputs_digest,
     )
     weights = {agent: dict(zip(spec.measure_names, row)) for agent, row in zip(spec.agents, spec.reward_weights)}
-    return TabularGame(model=model, rewards=general_sum(weights), discount=spec.discount, cycles=spec.max_cycles)
+    cycles = max(spec.max_cycles, least_cycles)
+    return TabularGame(model=model, rewards=general_sum(weights), discount=spec.discount, cycles=cycles)

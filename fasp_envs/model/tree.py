@@ -3,14 +3,16 @@
 from functools import cached_property
 
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.tabular.clock import clocked
+from fasp_envs.tabular.clock import Clock, clocked, count_paths
 from fasp_envs.trees.from_tables import graph_of_tables, tables_end
 from fasp_envs.trees.graph import Graph
 from fasp_envs.trees.information import InformationTree
 from fasp_envs.trees.sequence_form import SequenceForm, choose_cut, sequence_form
 from fasp_envs.trees.subsets import recall_of
+from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.progress import progress
 
+MOST_PATHS = 1e13
 ENDLESS = "a state can recur, so the game is no finite tree"
 
 
@@ -28,7 +30,10 @@ class GameTree:
     @cached_property
     def graph(self) -> Graph:
         spec, tables = self.spec, self.spec.legal_tables()
-        tables = tables if self.horizon is None else clocked(tables, self.horizon)
+        if self.horizon is not None:
+            if count_paths(tables, self.horizon, MOST_PATHS) > MOST_PATHS:
+                raise TooLargeError(f"to a horizon of {self.horizon}, {spec.name} has over {MOST_PATHS:.0e} histories")
+            tables = clocked(tables, Clock(self.horizon))
         return graph_of_tables(tables, [spec.masks(agent) for agent in spec.agents], spec.discount)
 
     @cached_property

@@ -10,7 +10,6 @@ import numpy as np
 from fasp_envs.jit.alias import sample_rows
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.observations import ObservationBatch, split_joint
-from fasp_envs.solvers.automata import Automaton
 from fasp_envs.trees.information import InformationTree
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
@@ -53,7 +52,8 @@ class Policy:
     has_probabilities = True  # if not, it overrides `act`, and can only be sampled
     is_uniform = False  # over the legal actions, which the kernel can play without a table
     needs_histories = False  # whether exact analysis should unroll it, since no table or small automaton holds it
-    has_numbered_states = False  # whether its state is one whole number
+    has_numbered_states = False  # whether its state is a few whole numbers, which take finitely many values
+    most_memories = 2**31  # the states that exact analysis may list, in a game that need not end
     hidden = None  # memory for a whole batch that does not fit in rows
 
     def initial_state(self, envs: Array, draw: Draw) -> Array:
@@ -137,15 +137,6 @@ class Policy:
     def as_table(self) -> Array | None:
         """(its first seat's observations, joint actions), or one row for all of them; None if it is no table."""
         return None
-
-    def as_automaton(self) -> Automaton:
-        """A finite-state controller for one seat, which is how exact analysis follows a state."""
-        if (table := self.as_table()) is None:
-            raise PolicyError(
-                "this policy, or a member of it, has no finite table, so here it can only be sampled; "
-                "use fasp.evaluate(..., episodes=2000)"
-            )
-        return Automaton.reactive(table)
 
     def to_record(self, keep: Keep) -> dict[str, Any]:
         """JSON data for a policy file, with a `kind` that `files.READERS` knows."""

@@ -75,9 +75,6 @@ class ControllerPolicy(Policy):
     def state_kind(self) -> Any:
         return self.seats, "nodes", len(self.automaton.initial)
 
-    def as_automaton(self) -> Automaton:
-        return self.automaton
-
     def to_record(self, keep: Keep) -> dict[str, Any]:
         return {"kind": "controller", **{name: keep(array) for name, array in self.automaton._asdict().items()}}
 
@@ -112,6 +109,11 @@ class AutomatonForm(PolicyForm):
         return [ControllerPolicy(spec, (seat,), self.automaton)]
 
 
+def by_time(table: Array, times: int) -> Array | AutomatonForm:
+    """From a table with a row `time * observations + observation`, a policy that counts its turns if it must."""
+    return table if times == 1 else AutomatonForm(Automaton.timed(table.reshape(times, -1, table.shape[1])))
+
+
 @dataclass(frozen=True)
 class Controller(PolicyForm):
     act: Callable[[Label, Label], ArrayLike]
@@ -125,9 +127,7 @@ class Controller(PolicyForm):
             return [ControllerPolicy(spec, (seat,), self._checked(labels, actions))]
         with contextlib.suppress(Exception):  # it need not work for pairs that cannot occur; the others raise again
             return [ControllerPolicy(spec, (seat,), self._checked(labels, actions, EAGER_CELLS))]
-        return [
-            LazyController(spec, (seat,), self.act, self.update, self.initial, partial(self._checked, labels, actions))
-        ]
+        return [LazyController(spec, (seat,), self.act, self.update, self.initial)]
 
     def _checked(self, labels: Sequence[Label], actions: Sequence[Label], most: float = math.inf) -> Automaton:
         return watched(partial(self._compile_twice, labels, actions, most), [self.act, self.update], "the controller")

@@ -15,6 +15,7 @@ from fasp_envs.model.tree import tree_of
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.controller import ControllerPolicy
 from fasp_envs.policies.forms import PolicyForm, Seater
+from fasp_envs.policies.graph import GraphPolicy
 from fasp_envs.policies.legacy import migrated
 from fasp_envs.policies.mixture import MixturePolicy
 from fasp_envs.policies.network import NetworkPolicy
@@ -35,6 +36,7 @@ READERS: dict[str, Callable[[Record, GameSpec, tuple[int, ...]], Policy]] = {
     "controller": ControllerPolicy.from_record,
     "mixture": MixturePolicy.from_record,
     "tree": TreePolicy.from_record,
+    "graph": GraphPolicy.from_record,
     "network": NetworkPolicy.from_record,
 }
 

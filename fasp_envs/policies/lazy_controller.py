@@ -10,7 +10,6 @@ from fasp_envs.policies.base import Branches, Draw, Policy, sample
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.policies.repeatability import PROBES, watched
-from fasp_envs.solvers.automata import Automaton
 from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.util.csr import CSR, distinct_rows
 from fasp_envs.util.errors import PolicyError
@@ -28,7 +27,6 @@ class LazyController(Policy):
     act_on: Callable[[Label, Label], Any]
     update: Callable[[Label, Label, Label], Label]
     initial: Label
-    compile: Callable[[], Automaton]
 
     state_size = 1
     needs_histories = has_numbered_states = True
@@ -101,6 +99,3 @@ class LazyController(Policy):
     @property
     def state_kind(self) -> Any:
         return self.seats, "memories"
-
-    def as_automaton(self) -> Automaton:
-        return self.compile()

@@ -37,6 +37,6 @@ def migrated(policy: Policy, spec: GameSpec) -> Policy:
     if (table := policy.as_table()) is not None:
         return TablePolicy(spec, policy.seats, table.take(own, axis=0, mode="clip"))
     if policy.state_size:
-        automaton = policy.as_automaton()
+        automaton = policy.automaton
         return ControllerPolicy(spec, policy.seats, automaton._replace(choices=automaton.choices[:, own]))
     return _Relabelled(spec, policy.seats, policy, rows)

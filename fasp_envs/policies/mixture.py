@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.base import Draw, Keep, Policy, sample
+from fasp_envs.policies.base import Branches, Draw, Keep, Policy, sample
 from fasp_envs.policies.forms import PolicyForm, PolicyLike, Seater
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.records import Record
-from fasp_envs.solvers.automata import Automaton
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -31,6 +30,8 @@ class MixturePolicy(Policy):
         self.observed_seats = tuple({seat for member in self.members for seat in member.observed_seats})
         self.sees_state = any(member.sees_state for member in self.members)
         self.needs_histories = any(member.needs_histories for member in self.members)
+        self.has_numbered_states = all(member.has_numbered_states or not member.state_size for member in self.members)
+        self.most_memories = min(member.most_memories for member in self.members)
         self.has_probabilities = all(member.has_probabilities for member in self.members)
 
     def _in_use(self, state: Array) -> Iterator[tuple[Policy, Array, tuple[Array, slice]]]:
@@ -81,9 +82,25 @@ class MixturePolicy(Policy):
     def tabulated(self) -> Policy:
         return replace(self, members=tuple(member.tabulated() for member in self.members))
 
-    def as_automaton(self) -> Automaton:
-        members = [member.as_automaton() for member in self.members]
-        return Automaton.mixed(members, self.weights, self.spec.observation_counts[self.seats[0]])
+    def initial_states(self) -> tuple[Array, Array]:
+        states, weights = zip(*(member.initial_states() for member in self.members))
+        rows = [self._padded(number, own) for number, own in enumerate(states)]
+        return np.vstack(rows), np.concatenate(list(map(np.multiply, weights, self.weights)))
+
+    def _padded(self, number: int, states: Array) -> Array:
+        return np.column_stack(
+            [np.full(len(states), number), states, np.zeros((len(states), self.state_size - 1 - states.shape[1]))]
+        )
+
+    def branches(self, state: Array, batch: ObservationBatch) -> Branches:
+        parts = []
+        for member, rows, own in self._in_use(state):
+            found = member.branches(state[own], batch.rows(rows))
+            states = self._padded(state[rows[0], 0], found.states(np.arange(len(found.rows))))
+            parts.append((rows[found.rows], found.actions, found.probabilities, states))
+        order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
+        rows, actions, probabilities, states = (np.concatenate(column)[order] for column in zip(*parts))
+        return Branches(rows, actions, probabilities, states.__getitem__)
 
     def to_record(self, keep: Keep) -> dict[str, Any]:
         members = [member.to_record(keep) for member in self.members]

@@ -15,7 +15,6 @@ from fasp_envs.policies.base import Draw, Policy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.repeatability import generators_of
 from fasp_envs.policies.sb3_network import normalised, undisturbed
-from fasp_envs.solvers.automata import Automaton
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -100,7 +99,7 @@ class PredictPolicy(Policy):
     def detached(self) -> Policy:
         return replace(self, model=copy.deepcopy(self.model) if hasattr(self.model, "observe") else self.model)
 
-    def as_automaton(self) -> Automaton:
+    def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
         if self.turns != self.seats:
             raise PolicyError(f"this model's memory {FED_WHILE_WAITING}, or use fasp.evaluate(..., episodes=2000)")
         raise PolicyError(

@@ -32,7 +32,7 @@ class RecurrentPolicy(Policy):
     initial: Array  # (size,)
     obs_spec: ObservationSpec
 
-    needs_histories = True
+    needs_histories, most_memories = True, 100_000
 
     def __post_init__(self) -> None:
         self.observed_seats, self.state_size = self.obs_spec.seats, 1 + len(self.initial)

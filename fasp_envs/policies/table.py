@@ -15,6 +15,7 @@ from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.policies.records import Record
 from fasp_envs.policies.repeatability import repeated_rows
 from fasp_envs.tabular.masks import uniform_legal
+from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array, Label
 
 
@@ -129,3 +130,11 @@ class TeamPolicy(PolicyForm):
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
         return [TablePolicy.checked(seater.spec, tuple(self.made_for(seater.spec)), self.table, "the team's policy")]
+
+
+def own_table(policy: Policy) -> Array:
+    """(observations, actions) probabilities, for one agent's reactive policy."""
+    spec, seat, table = policy.spec, policy.seats[0], policy.tabulated().as_table()
+    if table is None or len(policy.seats) > 1:
+        raise PolicyError(f"{spec.agents[seat]}'s policy is not a table of its own observations")
+    return np.array(np.broadcast_to(table, (spec.observation_counts[seat], table.shape[1])))

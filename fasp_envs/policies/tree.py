@@ -13,11 +13,9 @@ from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.forms import PolicyForm, Seater
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.records import Record
-from fasp_envs.solvers.automata import Automaton
 from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.trees.information import LOST, InformationTree, Layout, Recall, checked_recall, find_link
 from fasp_envs.util.errors import PolicyError
-from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array
 
 
@@ -29,7 +27,7 @@ class TreePolicy(Policy):
     weights: Array  # (sequences,) in proportion to the probabilities within each information set
 
     state_size = 2
-    needs_histories = True
+    needs_histories = has_numbered_states = True
 
     def __post_init__(self) -> None:
         if self.weights.dtype not in (np.float32, np.float64, np.uint8):
@@ -54,9 +52,6 @@ class TreePolicy(Policy):
 
     def behaviour_in(self, tree: InformationTree) -> Array | None:
         return np.require(self.weights, float, ("C", "W")) if tree.equals(self.tree) else None
-
-    def as_automaton(self) -> Automaton:
-        return _as_automaton(self)
 
     def to_record(self, keep: Keep) -> dict[str, Any]:
         return {
@@ -109,25 +104,6 @@ def simplest_policy(tree: InformationTree, weights: Array, spec: GameSpec, agent
         np.divide(sums, totals, out=table, where=totals > 0)
     same = tree.treeplex.plan(tree.by_sequence(np.append(1.0, table.ravel()[cells])))
     return table if np.allclose(same, plan, rtol=1e-12, atol=0) else TreeForm(tree, weights)
-
-
-def _as_automaton(policy: TreePolicy) -> Automaton:
-    """A node for each state that its own play reaches."""
-    spec, (seat,), recall = policy.spec, policy.seats, policy.tree.recall
-    masks, starts = spec.masks(spec.agents[seat]), policy.tree.layout.starts
-    has_links = policy.tree.by_sequence(np.diff(recall.first_links) > 0)
-    sequences = np.flatnonzero(has_links & (policy.tree.treeplex.plan(policy.weights.astype(float)) > 0))
-    limits.check("entries", len(sequences) * masks.size, "as a controller, the policy needs over {} entries")
-    slots = np.searchsorted(starts, sequences, "right") - 1
-    states = np.vstack([np.column_stack([slots, sequences - starts[slots]]), [LOST, LOST]]).repeat(len(masks), axis=0)
-    indices = np.tile(np.arange(len(masks)), len(sequences) + 1)[:, None].repeat(len(spec.agents), axis=1)
-    rows, after = policy._rows(states, ObservationBatch(indices))
-    cells, actions = np.nonzero(rows)
-    slots, instances = after[cells, actions].astype(int).T
-    targets = np.searchsorted(sequences, reached := np.where(slots == LOST, -1, starts[slots] + instances))
-    targets[np.append(sequences, -1)[targets] != reached] = len(sequences)
-    initial = np.eye(1, len(sequences) + 1)[0]
-    return Automaton.from_cells(initial, masks.shape, cells, actions, targets, rows[cells, actions])
 
 
 @kernel

@@ -17,17 +17,28 @@ class Turn(NamedTuple):
     states: Array  # (episodes, width) state vectors
     label: Callable[[int], Label]  # an episode's state as an ordinary value
     playing: Callable[[], Array]  # (episodes,) flags of those that go on
+    actions: Array  # (episodes, agents) those just taken, or -1
+    observations: Array  # (episodes, agents) indices
 
 
-def rollout(spec: GameSpec, policies: Sequence[Policy], episodes: int, seed: int | None) -> Iterator[Turn]:
+def rollout(
+    spec: GameSpec, policies: Sequence[Policy], episodes: int, seed: int | None, max_cycles: int | None = None
+) -> Iterator[Turn]:
     """The start, and then each turn until all episodes have ended. A policy that adapts is played as a copy."""
     players = [policy.detached().tabulated_if_small() for policy in policies]
-    simulator = Simulator(spec, episodes, (), players, features=False, details=True, single_turns=True)
+    simulator = Simulator(
+        spec, episodes, (), players, max_cycles=max_cycles, features=False, details=True, single_turns=True
+    )
     simulator.seed(seed)
     simulator.reset()
     status = simulator.batch.episodes
     turn = Turn(
-        simulator.measures, simulator.batch.states, simulator.label, lambda: ~has_ended(status) | is_opening(status)
+        simulator.measures,
+        simulator.batch.states,
+        simulator.label,
+        lambda: ~has_ended(status) | is_opening(status),
+        simulator.played,
+        simulator.observation_indices,
     )
     yield turn
     while (playing := turn.playing()).any():

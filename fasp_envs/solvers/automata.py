@@ -1,6 +1,5 @@
 """Finite-state controllers as arrays."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,20 +37,22 @@ class Automaton(NamedTuple):
         return automaton
 
     @classmethod
-    def reactive(cls, table: Array) -> "Automaton":
-        """A table of (observations, actions) probabilities, as one node."""
-        return cls(np.ones(1), np.zeros((1, 1), int), table[None, :, :, None])
+    def timed(cls, tables: Array) -> "Automaton":
+        """One that counts its turns, and plays by each of the (turns, observations, actions) tables, and then the last."""
+        following = np.arange(1, len(tables) + 1).clip(max=len(tables) - 1)
+        return cls(np.eye(1, len(tables))[0], following[:, None], tables[..., None])
 
-    @classmethod
-    def mixed(cls, members: Sequence["Automaton"], weights: Array, observations: int) -> "Automaton":
-        """A mixture is a controller whose members' nodes never lead to one another."""
-        fan_out = max(member.successors.shape[1] for member in members)
-        total = sum(len(member.initial) for member in members)
-        mixed, first = cls.blank(total, observations, members[0].choices.shape[2], fan_out), 0
-        for member, weight in zip(members, weights):
-            nodes, used = slice(first, first + len(member.initial)), member.successors.shape[1]
-            mixed.initial[nodes] = weight * member.initial
-            mixed.successors[nodes, :used] = first + member.successors
-            mixed.choices[nodes, :, :, :used] = member.choices
-            first = nodes.stop
-        return mixed
+
+class PolicyGraph(NamedTuple):
+    """A deterministic controller, which starts in node 0. After an observation that has no link, it plays at random."""
+
+    first_links: Array  # (nodes + 1,)
+    observations: Array  # (links,) in order within each node
+    actions: Array  # (links,) what it then does
+    targets: Array  # (links,) and its next node
+
+    def ordered(self) -> "PolicyGraph":
+        """From links that are in any order within their nodes."""
+        nodes = np.arange(len(self.first_links) - 1).repeat(np.diff(self.first_links))
+        order = np.lexsort((self.observations, nodes))
+        return PolicyGraph(self.first_links, *(np.array(own[order], np.int64) for own in self[1:]))

@@ -49,3 +49,8 @@ def smallest_reward(rewards: Array) -> float:
 def without_residue(sums: Array, sizes: Array) -> Array:
     """Sums, with 0 for those whose terms, of these total sizes, cancel but for rounding."""
     return np.where(abs(sums) > 1e-15 * sizes, sums, 0.0)
+
+
+def checked_horizon(horizon: int | None) -> int | None:
+    """For a call that optimises, and so needs a step to do it in."""
+    return None if horizon is None else check_integer("horizon", horizon, 1)

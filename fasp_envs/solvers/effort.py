@@ -13,6 +13,7 @@ class Effort(NamedTuple):
     gap: float | None = None  # between the bounds, at which to stop
     began: float = 0.0
     seconds: float = math.inf
+    scale: float = 1.0  # of the default amount of work
 
     @classmethod
     def of(cls, gap: float | None, seconds: float | None) -> "Effort":
@@ -28,14 +29,21 @@ class Effort(NamedTuple):
         """The seconds until the deadline."""
         return max(self.began + self.seconds - time.monotonic(), 0.0)
 
+    def share(self, part: float) -> "Effort":
+        """The same gap, in part of the time that is left."""
+        return self if self.seconds == math.inf else self._replace(began=time.monotonic(), seconds=part * self.left())
+
     def progress(self, work: float, budget: float, first_gap: float, gap: float) -> float:
         """From 0 to 1, at which the solver stops. `budget` is the default amount of work."""
         if self.is_default:
-            return work / budget
+            return work / (budget * self.scale)
         by_time = 0.0 if self.seconds == math.inf else 1 - self.left() / self.seconds if self.seconds else 1.0
         if self.gap is not None and gap <= self.gap:
             return 1.0
-        return max(by_time, math.log(first_gap / gap) / math.log(first_gap / self.gap) if self.gap else 0.0)
+        return max(
+            by_time,
+            math.log(first_gap / gap) / math.log(first_gap / self.gap) if self.gap and first_gap < math.inf else 0.0,
+        )
 
 
 DEFAULT_EFFORT = Effort()

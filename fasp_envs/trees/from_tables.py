@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fasp_envs.tabular.tables import BaseTables, Tables
-from fasp_envs.trees.graph import END, Edges, Graph, GraphBuilder, is_acyclic
+from fasp_envs.trees.graph import END, Edges, Graph, GraphBuilder, longest_path
 from fasp_envs.util.csr import CSR
 from fasp_envs.util.types import Array
 
@@ -22,14 +22,15 @@ def tables_end(tables: Tables) -> bool:
         return False
     steps = tables.steps
     goes_on = tables.playable(np.arange(tables.size)).repeat(np.diff(steps.indptr)) & ~tables.terminal[steps.indices]
-    return is_acyclic(steps.indptr[:: tables.moves.count], np.where(goes_on, steps.indices, END))
+    return longest_path(steps.indptr[:: tables.moves.count], np.where(goes_on, steps.indices, END)) is not None
 
 
-def mdp_ends(mdp: MDP) -> bool:
+def longest_play(mdp: MDP) -> int | None:
+    """The most steps that an episode can have, or None if a state can recur."""
     if not mdp.terminal.any():
-        return False
+        return None
     targets = np.where(mdp.terminal[mdp.matrix.indices], END, mdp.matrix.indices)
-    return is_acyclic(mdp.matrix.indptr[mdp.first_points * mdp.action_count], targets)
+    return longest_path(mdp.matrix.indptr[mdp.first_points * mdp.action_count], targets)
 
 
 def graph_of_tables(tables: BaseTables, masks: Sequence[Array], discount: float) -> Graph:

@@ -114,9 +114,10 @@ class GraphBuilder:
         return Graph(movers, observations, indptr, actions, *edges, depths, order)
 
 
-def is_acyclic(indptr: Array, targets: Array) -> bool:
-    """Whether compressed rows of targets, some of which are END, hold no cycle."""
-    return bool(_sorted(indptr, targets)[0].min() >= 0)
+def longest_path(indptr: Array, targets: Array) -> int | None:
+    """The most nodes on a path through compressed rows of targets, some of which are END; or None with a cycle."""
+    depths = _sorted(indptr, targets)[0]
+    return int(depths.max()) + 1 if depths.min() >= 0 else None
 
 
 def _sorted(indptr: Array, targets: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import numpy as np
 from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.trees.graph import END, Graph
 from fasp_envs.trees.information import Recall
-from fasp_envs.util.csr import CSR
+from fasp_envs.util.csr import CSR, first_of_each
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array
 
@@ -49,7 +49,7 @@ def recall_of(graph: Graph, seat: int, whose: str) -> Recall:
         ranks = np.arange(len(supports)) - (np.cumsum(widths) - widths)[supports]
         slots = np.column_stack([bounds[supports], bounds[supports + 1], ranks])
         link_slots, seen, counts, keys = _links(graph, search, members, slots)
-        firsts, children = _distinct(keys)
+        firsts, children = first_of_each(keys)
         levels.append(_Level(observations, widths, actions, link_slots, children))
         observations, bounds = seen[firsts], np.append(0, np.cumsum(counts[firsts]))
         work += int(bounds[-1])
@@ -65,16 +65,6 @@ def recall_of(graph: Graph, seat: int, whose: str) -> Recall:
 
 def _keys(count: int) -> Array:
     return np.asarray(np.random.PCG64(0).random_raw((count, 2)))
-
-
-def _distinct(keys: Array) -> tuple[Array, Array]:
-    """The first row with each (n, 2) key, in the order of those rows, and the number of each row's key."""
-    order = np.lexsort(keys.T)
-    is_new = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(1))[: len(keys)]
-    leaders = np.empty(len(keys), np.int64)
-    leaders[order] = order[is_new][np.cumsum(is_new) - 1]
-    is_first = leaders == np.arange(len(keys))
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leaders]
 
 
 def _links(graph: Graph, search: _Search, members: Array, slots: Array) -> tuple[Array, Array, Array, Array]:
@@ -98,7 +88,7 @@ def _minimised(levels: list[_Level]) -> Recall:
         distinct, which = np.unique(parts, return_inverse=True)
         keys = np.zeros((len(widths), 2), np.uint64)
         np.add.at(keys, np.concatenate([np.arange(len(widths)), nodes[link_slots]]), _keys(len(distinct))[which])
-        firsts, numbers = _distinct(keys)
+        firsts, numbers = first_of_each(keys)
         is_kept = firsts[numbers[nodes]] == nodes
         degrees = np.bincount(link_slots, minlength=len(nodes))[is_kept]
         kept.append((observations[firsts], widths[firsts], actions[is_kept], degrees, children[is_kept[link_slots]]))

@@ -85,3 +85,29 @@ def distinct_rows(table: Array) -> tuple[Array, Array]:
     for column in table.T:  # far quicker than np.unique(axis=0)
         _, first, ranks = np.unique(ranks * (int(column.max()) + 1) + column, True, True)
     return table[first], ranks
+
+
+def equal_rows(rows: CSR) -> tuple[Array, Array]:
+    """One of each set of rows that are equal but for rounding, and which of those each row is.
+
+    Rows are compared by 128-bit sums of hashed entries, in any order. Numbers count to about 13 digits.
+    """
+    digits = (np.array(rows.probabilities, float).view(np.uint64) + np.uint64(1 << 8)) >> np.uint64(9)
+    sums = np.empty((rows.height, 2), np.uint64)
+    for column, factor in enumerate(np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)):
+        mixed = rows.indices.astype(np.uint64) + np.uint64(1)
+        for part in (np.uint64(0), digits, np.uint64(0)):
+            mixed = (mixed + part) * factor
+            mixed ^= mixed >> np.uint64(29 + 3 * column)
+        sums[:, column] = np.diff(np.append(np.uint64(0), np.cumsum(mixed))[rows.indptr])
+    return first_of_each(sums)
+
+
+def first_of_each(keys: Array) -> tuple[Array, Array]:
+    """The first row with each (n, 2) key, in the order of those rows, and the number of each row's key."""
+    order = np.lexsort(keys.T)
+    is_new = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(1))[: len(keys)]
+    leaders = np.empty(len(keys), np.int64)
+    leaders[order] = order[is_new][np.cumsum(is_new) - 1]
+    is_first = leaders == np.arange(len(keys))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leaders]

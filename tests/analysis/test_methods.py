@@ -4,7 +4,7 @@ import pytest
 
 import fasp_envs as fasp
 from fasp_envs.analysis.method import InapplicableError, Method
-from fasp_envs.analysis.responses import best_response
+from fasp_envs.analysis.responses import respond
 
 STALE = fasp.game("StaleSoccer", rows=2, cols=3)
 
@@ -45,6 +45,6 @@ def test_a_new_method_is_one_more_entry_in_the_list(monkeypatch):
         raise InapplicableError("it ran out of patience")
 
     mine = Method("mine", lambda problem: None, lambda problem: fasp.BestResponse({"red_0": 0}, 1, 2, exact=False))
-    monkeypatch.setattr(best_response, "METHODS", (Method("impatient", lambda problem: None, give_up), mine))
+    monkeypatch.setattr(respond, "METHODS", (Method("impatient", lambda problem: None, give_up), mine))
     found = fasp.best_response("SyncSoccer", "random", "red_0")
     assert (found.method, found.reason, found.upper) == ("mine", "it ran out of patience", 2)

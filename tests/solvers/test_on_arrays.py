@@ -9,7 +9,7 @@ from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.solvers.markov_games import solve_simultaneous
 from fasp_envs.solvers.mdp import MDP
 from fasp_envs.solvers.policy_iteration import solve_mdp
-from fasp_envs.trees.from_tables import graph_of_mdp, mdp_ends
+from fasp_envs.trees.from_tables import graph_of_mdp, longest_play
 from fasp_envs.trees.information import InformationTree
 from fasp_envs.trees.sequence_form import choose_cut, sequence_form
 from fasp_envs.trees.subsets import recall_of
@@ -57,4 +57,4 @@ def test_a_tree_with_a_hidden_coin():
     tree = InformationTree.unfolding(recall_of(graph, 0, "it"), "it")
     gradient = sequence_form(graph, [tree], choose_cut(graph, 1, "it")).gradient(0, [], np.append(0, guess.rewards))
     value, chosen = tree.treeplex.best_response(gradient)
-    assert mdp_ends(guess) and value == pytest.approx(0.8) and chosen.tolist() == [0, 0, 1]
+    assert longest_play(guess) == 1 and value == pytest.approx(0.8) and chosen.tolist() == [0, 0, 1]

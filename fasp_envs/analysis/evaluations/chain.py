@@ -1,9 +1,9 @@
 """Exact values, from the Markov chain that the policies induce."""
 
 from fasp_envs.analysis.evaluations.problem import Evaluation, EvaluationProblem
-from fasp_envs.analysis.induced import InducedGame
-from fasp_envs.analysis.method import Method
-from fasp_envs.analysis.occupancy import Occupancy
+from fasp_envs.analysis.method import InapplicableError, Method
+from fasp_envs.analysis.occupancy import occupancy_of
+from fasp_envs.util.errors import TooLargeError
 
 
 def _obstacle(problem: EvaluationProblem) -> str | None:
@@ -11,7 +11,10 @@ def _obstacle(problem: EvaluationProblem) -> str | None:
 
 
 def _run(problem: EvaluationProblem) -> Evaluation:
-    solved = Occupancy(InducedGame(problem.spec, problem.policies), problem.criterion)
+    try:
+        solved = occupancy_of(problem.spec, problem.policies, problem.criterion, problem.clock)
+    except TooLargeError as error:
+        raise InapplicableError(str(error)) from error
     return Evaluation(solved.values(), solved.measures, exact=True)
 
 

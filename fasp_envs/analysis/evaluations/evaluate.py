@@ -8,14 +8,16 @@ from fasp_envs.analysis.evaluations.chain import MARKOV_CHAIN
 from fasp_envs.analysis.evaluations.problem import Evaluation, EvaluationProblem
 from fasp_envs.analysis.evaluations.sampling import SAMPLING
 from fasp_envs.analysis.evaluations.tree import SEQUENCE_FORM
-from fasp_envs.analysis.induced import InducedGame
+from fasp_envs.analysis.horizon import clock_of
 from fasp_envs.analysis.method import run_first
-from fasp_envs.analysis.occupancy import Occupancy
+from fasp_envs.analysis.occupancy import Occupancy, occupancy_of
 from fasp_envs.analysis.profiles import seat_everyone
 from fasp_envs.catalogue import spec_of
 from fasp_envs.model.game import GameLike
+from fasp_envs.model.tree import tree_of
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.util.checks import check_integer
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Sparse
 
@@ -34,7 +36,8 @@ def evaluate(
 ) -> Evaluation:
     """Each agent's value from the start, E[Σ_t discount^t r_t], where t counts every step from 0, nature's too.
 
-    It is exact, unless `episodes` is given or the game is too large. `max_cycles` plays no part.
+    It is exact, unless `episodes` is given or the game is too large, as it may be with its policies' memories.
+    `max_cycles` plays no part; `episode_return` counts it.
 
     Args:
         game: a game, an id or a model file.
@@ -61,8 +64,48 @@ def evaluate(
     spec = spec_of(game)
     criterion = Criterion.of(spec.discount, discount, horizon, average)
     seated = seat_everyone(spec, policies, criterion)
-    found = run_first(METHODS, EvaluationProblem(spec, seated, criterion, episodes, seed))
-    return replace(found, centralised=any(policy.is_centralised for policy in seated))
+    return evaluate_seated(EvaluationProblem(spec, seated, criterion, episodes, seed))
+
+
+def evaluate_seated(problem: EvaluationProblem) -> Evaluation:
+    return replace(run_first(METHODS, problem), centralised=any(policy.is_centralised for policy in problem.policies))
+
+
+def episode_return(
+    game: GameLike,
+    policies: PolicyLike,
+    *,
+    max_cycles: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = 0,
+) -> Evaluation:
+    """The mean episode return that a training log shows: the undiscounted sum until the game ends or is truncated.
+
+    Args:
+        game: a game, an id or a model file.
+        policies: a mapping from every agent to its policy, or one policy that may stand for all.
+        max_cycles: the environment's, if it was not the game's own.
+        episodes: sample this many. By default it is exact, unless the game is too large.
+        seed: for sampling.
+
+    Returns:
+        An `Evaluation`, with `.values` by agent.
+
+    Raises:
+        PolicyError: a policy is missing or does not fit.
+
+    Example:
+        >>> round(fasp.episode_return("Tiger", [[1, 0, 0]] * 3).values["player_0"], 9)  # it listens 100 times
+        -100.0
+    """
+    spec = spec_of(game)
+    clock = clock_of(spec, spec.max_cycles if max_cycles is None else check_integer("max_cycles", max_cycles, 1))
+    problem = EvaluationProblem(spec, seat_everyone(spec, policies), Criterion(1.0), episodes, seed)
+    turns = None if spec.compiled_rules else spec.legal_tables().turns
+    if turns is None or not turns[:, -1].any():
+        return evaluate_seated(problem._replace(criterion=Criterion(1.0, clock.steps)))
+    is_never_cut = not tree_of(spec).obstacle and tree_of(spec).graph.depths.max() <= clock.steps
+    return evaluate_seated(problem if is_never_cut else problem._replace(clock=clock))
 
 
 def occupancy(
@@ -95,7 +138,7 @@ def occupancy(
     """
     spec = spec_of(game)
     criterion = Criterion.of(spec.discount, discount, horizon, average)
-    return Occupancy(InducedGame(spec, seat_everyone(spec, policies, criterion)), criterion)
+    return occupancy_of(spec, seat_everyone(spec, policies, criterion), criterion)
 
 
 def full_state_transitions(game: GameLike, policies: PolicyLike) -> Sparse:
@@ -115,7 +158,7 @@ def full_state_transitions(game: GameLike, policies: PolicyLike) -> Sparse:
         >>> fasp.full_state_transitions("ShortCorridor", "random").toarray()[0]
         array([0.5, 0.5, 0. , 0. ])
     """
-    solved = occupancy(game, policies)
-    if solved.chain.matrix.shape[0] != solved.spec.tables().size:
+    seated = seat_everyone(spec := spec_of(game), policies)
+    if any(policy.state_size for policy in seated):
         raise PolicyError("policies with memory induce no chain over the game's own states")
-    return solved.chain.matrix
+    return occupancy_of(spec, seated, Criterion(spec.discount)).chain.matrix

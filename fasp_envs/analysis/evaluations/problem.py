@@ -8,6 +8,7 @@ from fasp_envs.analysis.method import Answer
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.solvers.criterion import Criterion
+from fasp_envs.tabular.clock import Clock
 
 
 class EvaluationProblem(NamedTuple):
@@ -16,6 +17,7 @@ class EvaluationProblem(NamedTuple):
     criterion: Criterion
     episodes: int | None  # if the caller asked for sampling
     seed: int | None
+    clock: Clock | None = None  # one that does not count nature's turns, and so is no horizon
 
 
 @dataclass(frozen=True)

@@ -45,14 +45,14 @@ def _run(problem: EvaluationProblem) -> Evaluation:
 
 
 def _sums(problem: EvaluationProblem, episodes: int) -> _Sample:
-    spec, policies, criterion, _, seed = problem
+    spec, policies, criterion, _, seed, clock = problem
     discount, steps = criterion.discount, criterion.horizon
     if steps is None:
         steps = math.ceil(math.log(NEGLIGIBLE) / math.log(max(discount, NEGLIGIBLE))) if discount < 1 else None
-    turns = rollout(spec, policies, episodes, seed)
+    turns = rollout(spec, policies, episodes, seed, clock and clock.steps // len(spec.agents))
     totals, weight, next_weight = np.zeros_like((turn := next(turns)).measures), 0.0, criterion.step_weight
     for step, turn in enumerate(islice(turns, steps)):
-        if steps is None and step == LONGEST_EPISODE:
+        if steps is None and clock is None and step == LONGEST_EPISODE:
             raise DivergenceError(f"an episode went on for {step:,} steps; give a discount below 1, or a horizon")
         totals += next_weight * turn.measures
         weight, next_weight = weight + next_weight, next_weight * discount

@@ -14,8 +14,8 @@ from fasp_envs.model.tree import tree_of
 
 
 def _obstacle(problem: EvaluationProblem) -> str | None:
-    spec, policies, criterion, episodes, _ = problem
-    is_wanted = episodes is None and (criterion.horizon is not None or not criterion.average)
+    spec, policies, criterion, episodes, _, clock = problem
+    is_wanted = episodes is None and clock is None and (criterion.horizon is not None or not criterion.average)
     is_wanted = is_wanted and needs_sequence_form(spec, policies)
     return why_no_sequence_form(tree_of(spec, criterion.horizon), policies) if is_wanted else ""
 

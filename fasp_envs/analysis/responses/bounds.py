@@ -5,10 +5,10 @@ import contextlib
 import numpy as np
 
 from fasp_envs.analysis.ascent import ProjectedAscent, linear
-from fasp_envs.analysis.gradients import move_gradient
+from fasp_envs.analysis.derivatives import move_gradient
 from fasp_envs.analysis.method import Method
-from fasp_envs.analysis.profiles import own_table
 from fasp_envs.analysis.responses.problem import BestResponse, ResponseProblem
+from fasp_envs.policies.table import own_table
 from fasp_envs.solvers.chains import GradientTerm
 from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.solvers.policy_iteration import solve_mdp

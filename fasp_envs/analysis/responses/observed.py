@@ -2,6 +2,7 @@
 
 from fasp_envs.analysis.method import Method
 from fasp_envs.analysis.responses.problem import BestResponse, ResponseProblem
+from fasp_envs.policies.controller import by_time
 from fasp_envs.solvers.policy_iteration import solve_mdp
 
 
@@ -13,8 +14,9 @@ def _run(problem: ResponseProblem) -> BestResponse:
     mdp, points = problem.mdp, problem.identified_points or []
     solution = solve_mdp(mdp, problem.spec.discount)
     value = mdp.start_value(solution.values)
+    tables = problem.induced.own_tables(mdp, solution.policy, problem.seats, points)
     return BestResponse(
-        problem.induced.own_tables(mdp, solution.policy, problem.seats, points), value, value, exact=True
+        {agent: by_time(own, problem.known_times) for agent, own in tables.items()}, value, value, exact=True
     )
 
 

@@ -14,14 +14,12 @@ from fasp_envs.analysis.sequences import (
 )
 from fasp_envs.analysis.structure import seats_that_see_the_state
 from fasp_envs.model.tree import ENDLESS
-from fasp_envs.trees.from_tables import graph_of_mdp, mdp_ends
+from fasp_envs.trees.from_tables import graph_of_mdp, longest_play
 from fasp_envs.trees.information import InformationTree
 from fasp_envs.trees.sequence_form import choose_cut, sequence_form
 from fasp_envs.trees.subsets import recall_of
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.types import Array
-
-ONE_RESPONDER = "a tree is searched for one responder only"
 
 
 def _response(problem: ResponseProblem, tree: InformationTree, gradient: Array) -> BestResponse:
@@ -31,8 +29,8 @@ def _response(problem: ResponseProblem, tree: InformationTree, gradient: Array) 
 
 def _sequence_form_obstacle(problem: ResponseProblem) -> str | None:
     spec, policies = problem.spec, problem.others
-    if len(problem.seats) > 1:
-        return ONE_RESPONDER
+    if len(problem.seats) > 1 or (problem.horizon is not None and not needs_sequence_form(spec, policies)):
+        return ""
     is_reactive = not (needs_sequence_form(spec, policies) or any(policy.state_size for policy in policies))
     if is_reactive and problem.seats[0] in spec.derived(seats_that_see_the_state):
         return ""
@@ -41,7 +39,7 @@ def _sequence_form_obstacle(problem: ResponseProblem) -> str | None:
 
 def _in_sequence_form(problem: ResponseProblem) -> BestResponse:
     spec, (seat,) = problem.spec, problem.seats
-    form = sequence_form_of(problem.tree, needs_sequence_form(spec, problem.others))
+    form = sequence_form_of(problem.tree, spec.is_tree_by_design)
     gradient = form.gradient(seat, plans_of(problem.tree, problem.others), spec.reward_table[:, seat].copy())
     if problem.present and not why_no_sequence_form(problem.tree, problem.present):
         problem.present_value.append(value_and_size(gradient, plans_of(problem.tree, problem.present)[seat]))
@@ -49,7 +47,9 @@ def _in_sequence_form(problem: ResponseProblem) -> BestResponse:
 
 
 def _search_obstacle(problem: ResponseProblem) -> str | None:
-    return ONE_RESPONDER if len(problem.seats) > 1 else None if mdp_ends(problem.mdp) else ENDLESS
+    if len(problem.seats) > 1 or problem.horizon is not None:
+        return ""
+    return ENDLESS if longest_play(problem.mdp) is None else None
 
 
 def _search(problem: ResponseProblem) -> BestResponse:

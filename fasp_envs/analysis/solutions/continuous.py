@@ -23,4 +23,8 @@ def _solve_on_grid(spec: Any) -> Solution:
     return Solution(greedy, values, residual, q, lower, upper, exact=False, reason=reason)
 
 
-GRID = Method("grid", lambda problem: None if hasattr(problem.spec, "grid") else "it has no grid", _run)
+GRID = Method(
+    "grid",
+    lambda problem: None if hasattr(problem.spec, "grid") and problem.horizon is None else "it has no grid",
+    _run,
+)

@@ -13,6 +13,7 @@ from fasp_envs.analysis.opposition import opposition
 from fasp_envs.analysis.solutions.action_values import ActionValues
 from fasp_envs.analysis.structure import equivalent_game, observed_states
 from fasp_envs.model.spec import GameSpec
+from fasp_envs.model.tree import GameTree, tree_of
 from fasp_envs.solvers.effort import DEFAULT_EFFORT, Effort
 from fasp_envs.solvers.mdp import MDP, MDPSolution
 from fasp_envs.util.errors import DivergenceError
@@ -33,8 +34,8 @@ class Solution(Answer):
         q: from an observation to the first agent's value of each joint action, with an axis for each agent. Only a
             fully observed game has one.
         exact: whether the two bounds are equal. A continuous game is solved on a grid, and never is.
-        method: "policy iteration", "minimax in turns", "Shapley iteration", "sequence form", "linear program",
-            "discounted CFR+" or "grid".
+        method: "policy iteration", "minimax in turns", "Shapley iteration", "linear program", "discounted CFR+",
+            "grid", or for one side any of `BestResponse`'s.
         reason: why it is not exact, or None.
 
     Example:
@@ -66,27 +67,35 @@ class Solution(Answer):
 class SolutionProblem:
     """A game to solve. The methods for finite games work on `model`, its equivalent."""
 
-    def __init__(self, spec: GameSpec, any_action: bool = False, effort: Effort = DEFAULT_EFFORT) -> None:
-        self.effort = effort
+    def __init__(
+        self, spec: GameSpec, any_action: bool = False, effort: Effort = DEFAULT_EFFORT, horizon: int | None = None
+    ) -> None:
+        self.effort, self.horizon = effort, horizon
         self.any_action = any_action  # whether masked actions may be taken too
-        self.spec, (self.model, self._factor) = spec, equivalent_game(spec)
+        self.spec, (self.model, self._factor) = spec, equivalent_game(spec, horizon)
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why dynamic programming over states cannot solve it."""
         model, name = self.model, self.spec.name
         model.legal_tables()
-        if len(model.sides) != 1 and not opposition(model):
+        if len(model.sides) != 1 and not opposition(model, self.horizon):
             return (
                 f"{name} has neither one shared reward nor two zero-sum sides, so it has no single solution; "
                 "call fasp.best_response, fasp.optimise or fasp.exploitability"
             )
         if observed_states(model) is None:
             return (
-                f"{name} is not fully observed; call fasp.optimise for the best reactive policy, "
-                "or fasp.best_response and fasp.exploitability"
+                f"{name} is not fully observed, so its two sides are solved only if they are two agents and it always ends; "
+                "call fasp.best_response or fasp.exploitability"
             )
+        if self.horizon is not None:
+            return f"agents who take turns in {name} cannot see the time; solve fasp.with_horizon(game, rounds)"
         return None
+
+    @property
+    def tree(self) -> GameTree:
+        return tree_of(self.spec, self.horizon)
 
     @property
     def states(self) -> list[Array]:

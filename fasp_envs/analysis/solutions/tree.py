@@ -10,7 +10,7 @@ from fasp_envs.analysis.opposition import Opposition, opposition
 from fasp_envs.analysis.sequences import FoundPolicies
 from fasp_envs.analysis.solutions.problem import Solution, SolutionProblem
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.model.tree import tree_of
+from fasp_envs.model.tree import GameTree, tree_of
 from fasp_envs.solvers.criterion import smallest_reward
 from fasp_envs.solvers.saddle_points import Guarantees, linear_program, minimise_regret
 from fasp_envs.util.progress import progress
@@ -19,39 +19,39 @@ PROGRAM_ENTRIES, PROGRAM_SEQUENCES = 400_000, 120_000  # the linear program take
 DEFAULT_WORK, MOST_ITERATIONS = 2 * 10**9, 20_000  # the work is that on sequences and on stored payoffs
 
 
-def fits_program(spec: GameSpec) -> bool:
-    form = tree_of(spec).form
+def fits_program(game: GameTree) -> bool:
+    form = game.form
     sequences = sum(tree.size for tree in form.trees)
     return not form.blocks and len(form.paid.weights) <= PROGRAM_ENTRIES and sequences <= PROGRAM_SEQUENCES
 
 
-def is_zero_sum_tree(spec: GameSpec) -> bool:
-    return len(spec.agents) == 2 and not tree_of(spec).obstacle and opposition(spec) is not None
+def is_zero_sum_tree(game: GameTree) -> bool:
+    return len(game.spec.agents) == 2 and not game.obstacle and opposition(game.spec, game.horizon) is not None
 
 
 def _obstacle(problem: SolutionProblem) -> str | None:
-    return None if is_zero_sum_tree(problem.spec) else problem.obstacle
+    return None if is_zero_sum_tree(problem.tree) else problem.obstacle
 
 
-def _guarantees(spec: GameSpec) -> Guarantees:
-    form, first = tree_of(spec).form, spec.reward_table[:, 0]
+def _guarantees(game: GameTree) -> Guarantees:
+    form, first = game.form, game.spec.reward_table[:, 0]
     return Guarantees([tree.treeplex for tree in form.trees], form.paying([first, -first]), smallest_reward(first))
 
 
-def _solution(spec: GameSpec, known: Guarantees, reason: str | None = None) -> Solution:
-    weights = [own for _, own in known.best]
+def _solution(game: GameTree, known: Guarantees, reason: str | None = None) -> Solution:
+    spec, weights = game.spec, [own for _, own in known.best]
     plans = [treeplex.plan(own.astype(float)) for treeplex, own in zip(known.treeplexes, weights)]
     value = float(known.gradient(0, plans, None) @ plans[0]) + 0.0
-    values = dict(zip(spec.agents, (value, (opposition(spec) or Opposition(1, 0)).convert(value, 0, 1))))
-    policies = FoundPolicies(spec, dict(enumerate(zip(tree_of(spec).form.trees, weights))))
+    values = dict(zip(spec.agents, (value, (opposition(spec, game.horizon) or Opposition(1, 0)).convert(value, 0, 1))))
+    policies = FoundPolicies(spec, dict(enumerate(zip(game.form.trees, weights))))
     lower, upper = (value, value) if known.is_exact else known.bounds
     return Solution(dict(policies), values, abs(known.gap), None, lower, upper, exact=known.is_exact, reason=reason)
 
 
-def _program(spec: GameSpec, seconds: float = math.inf) -> Solution:
-    if not fits_program(spec):
+def _program(game: GameTree, seconds: float = math.inf) -> Solution:
+    if not fits_program(game):
         raise InapplicableError("the linear program is too large")
-    form, known = tree_of(spec).form, _guarantees(spec)
+    spec, form, known = game.spec, game.form, _guarantees(game)
     paid = form.paid.weights * spec.reward_table[form.paid.reward_ids, 0]
     payoffs = sparse.csr_array(
         (paid, tuple(form.paid.sequences.T.astype(np.int64))), [tree.size for tree in form.trees]
@@ -62,35 +62,30 @@ def _program(spec: GameSpec, seconds: float = math.inf) -> Solution:
     known.offer(plans)
     if not known.is_exact:
         raise InapplicableError("the linear program's answer failed its certificate")
-    return _solution(spec, known)
+    return _solution(game, known)
+
+
+def _whole_program(spec: GameSpec) -> Solution:
+    return _program(tree_of(spec))
 
 
 def _by_program(problem: SolutionProblem) -> Solution:
     """With a deadline, half of the time is kept for the next method."""
     left = problem.effort.left()
-    return problem.spec.derived(_program) if left == math.inf else _program(problem.spec, left / 2)
+    is_kept = left == math.inf and problem.horizon is None
+    return problem.spec.derived(_whole_program) if is_kept else _program(problem.tree, left / 2)
 
 
 def _by_regret(problem: SolutionProblem) -> Solution:
-    spec, form = problem.spec, tree_of(problem.spec).form
+    spec, form = problem.spec, problem.tree.form
     work = sum(tree.size for tree in form.trees) + len(form.paid.weights)
     with progress(f"Minimising regret in {spec.name}") as report:
-        known = _guarantees(spec)
+        known = _guarantees(problem.tree)
         minimise_regret(known, problem.effort, min(math.ceil(DEFAULT_WORK / work), MOST_ITERATIONS), report)
-    return _solution(spec, known, "regret minimisation only approaches an equilibrium; give it a gap or more seconds")
+    return _solution(
+        problem.tree, known, "regret minimisation only approaches an equilibrium; give it a gap or more seconds"
+    )
 
 
-def _alone_obstacle(problem: SolutionProblem) -> str | None:
-    return None if len(problem.spec.agents) == 1 and not tree_of(problem.spec).obstacle else problem.obstacle
-
-
-def _alone(problem: SolutionProblem) -> Solution:
-    spec, form = problem.spec, tree_of(problem.spec).form
-    value, chosen = form.trees[0].treeplex.best_response(form.gradient(0, [], spec.reward_table[:, 0].copy()))
-    policies = dict(FoundPolicies(spec, {0: (form.trees[0], chosen)}))
-    return Solution(policies, {spec.agents[0]: value}, 0.0, None, value, value, exact=True)
-
-
-BACKWARD_INDUCTION = Method("sequence form", _alone_obstacle, _alone)
 LINEAR_PROGRAM = Method("linear program", _obstacle, _by_program)
 REGRET_MINIMISATION = Method("discounted CFR+", _obstacle, _by_regret)

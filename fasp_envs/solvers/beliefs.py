@@ -1,0 +1,224 @@
+"""A POMDP's optimum, between certified bounds. The lower one is the exact value of the controller that is returned."""
+
+import contextlib
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fasp_envs.jit.streams import streams
+from fasp_envs.solvers import belief_loops, belief_store
+from fasp_envs.solvers.automata import PolicyGraph
+from fasp_envs.solvers.belief_loops import Loops
+from fasp_envs.solvers.belief_store import COUNT, LINKS, NODES, POOL, RECENT, ROOM, SHORTAGE, WORK, Scratch, Store
+from fasp_envs.solvers.criterion import TOLERANCE
+from fasp_envs.solvers.effort import Effort
+from fasp_envs.solvers.pomdp import POMDP, informed_sweep
+from fasp_envs.util.csr import CSR
+from fasp_envs.util.errors import ConvergenceError, TooLargeError
+from fasp_envs.util.limits import limits
+from fasp_envs.util.progress import Report
+from fasp_envs.util.types import Array
+
+# A unit of work takes about a nanosecond. By default the search aims for an exact answer at first, and then goes on
+# only while its bounds are far apart.
+FIRST_WORK, DEFAULT_WORK, FAR_APART = 4 * 10**8, 5 * 10**9, 0.003
+SLICE = 3 * 10**7  # between two looks at the clock
+
+
+class BeliefBounds(NamedTuple):
+    lower: float
+    upper: float  # equal to it if it is exact
+    graph: PolicyGraph
+
+
+class BeliefSearch:
+    """From (C, A) values that are at least the optimal ones, and the (C,) values of random play."""
+
+    def __init__(self, pomdp: POMDP, informed: Array, random: Array, unit: float) -> None:
+        self.pomdp, self._informed, actions = pomdp, informed.copy(), informed.shape[1]
+        self._span = float(max(informed.max(), 0) - min(random.min(), 0)) or 1.0
+        self._floor = min(unit, max(abs(informed[-1]).max(), abs(random[-1])))
+        sums = np.bincount(np.arange(informed.size).repeat(np.diff(pomdp.indptr)), pomdp.weights, informed.size)
+        self._decay = float(sums[:-actions].max(initial=0))  # the most weight that a step keeps
+        sizes = np.diff(pomdp.first_cells)[pomdp.leaders]
+        self._cells = CSR(pomdp.first_cells, pomdp.cores, pomdp.cores).expand(pomdp.leaders)
+        self._reactive_work = int(np.diff(pomdp.indptr[::actions])[pomdp.cores[self._cells[1]]].sum())
+        self._tries_blind = self._reactive_work < 10**6 and actions * len(sizes) < 10**4
+        fixed = 2 + actions * self._tries_blind
+        cells = (belief_store.ACTIONS + actions + 2 * sizes) * (fixed + 2)
+        limits.check("entries", int(cells.sum()), "the beliefs need {} entries")
+        places = np.column_stack([np.cumsum(cells) - cells, np.full((len(sizes), 3), (fixed + 2, 0, 0))])
+        counters, blank = np.array([cells.sum(), 1, 0, 0, 0]), np.zeros((1, 2), np.int64)
+        self.store = Store(
+            np.zeros(cells.sum()), places, self._informed, np.zeros(len(pomdp.cores)), blank, blank, counters, fixed
+        )
+        count = len(pomdp.groups)
+        self.scratch = Scratch(
+            *np.zeros((2, sizes.max())),
+            following=np.zeros(len(pomdp.cores)),
+            met=np.zeros(count, np.int64),
+            figures=np.zeros((count, 3)),
+            found=np.zeros((count, 2), np.int64),
+            chosen=np.full(count, -1),
+            listed=np.zeros(count, np.int64),
+            columns=np.zeros((2, 2 * fixed + 4)),
+            fresh=np.zeros(actions, bool),
+            path=np.zeros((belief_store.DEEPEST, 2), np.int64),
+            rng=streams(0, 1)[0],
+        )
+        belief_loops.fill_fixed(pomdp, self.store, random)
+        self._looped = -math.inf, 0  # the best value of a controller with loops, and its first node
+        self.lower, self.upper = float(random[-1]), float(informed[-1].max())
+
+    @property
+    def _tolerance(self) -> float:
+        return TOLERANCE * max(min(abs(self.lower), abs(self.upper)), self._floor)
+
+    def run(self, effort: Effort, report: Report) -> BeliefBounds:
+        """Ctrl-C, the deadline or a full memory ends it early."""
+        with contextlib.suppress(KeyboardInterrupt, TooLargeError):
+            self._begin(effort)
+            self._search(effort, report)
+        self._trials(0, 0.0)
+        if self.upper < self.lower - 10 * self._tolerance:
+            raise ConvergenceError("rounding has made the bounds on the optimum cross; try a smaller discount")
+        is_exact, (lower, node) = self.upper - self.lower <= self._tolerance, self._looped
+        # One with loops is far smaller, so it is worth a little.
+        allowed = (
+            max(0.02 * (self.upper - self.lower), 0) if not is_exact else self._tolerance - self.upper + self.lower
+        )
+        if lower < self.lower - allowed or self.upper - lower > (effort.gap or math.inf):
+            lower, node = self.lower, self._root_node()
+        return BeliefBounds(lower, lower if is_exact else self.upper, self._graph(node))
+
+    def _begin(self, effort: Effort) -> None:
+        """Tighten the upper values, and start below from reactive policies."""
+        pomdp, informed, (actions,) = self.pomdp, self._informed, self.scratch.fresh.shape
+        for _ in range(
+            max(1, min(5000, int(effort.scale * DEFAULT_WORK) // (2 + 2 * len(pomdp.cells) * (actions + 3))))
+        ):
+            change = informed_sweep(pomdp, informed, informed, np.empty(actions))
+            if change <= (1e-5 if len(pomdp.cells) > 10**5 else 1e-13) * self._span or not effort.left():
+                break
+        self.store.corners[:] = informed.max(1)[pomdp.cores]
+        owners, cells = self._cells
+        greedy = np.add.reduceat(informed[pomdp.cores[cells]], np.flatnonzero(np.diff(owners, prepend=-1))).argmax(1)
+        for column in range(1, self.store.fixed if effort.left() else 0):
+            loops = Loops.blank(len(greedy), min(self._reactive_work, len(greedy) * len(pomdp.groups)))
+            chosen = greedy if column == 1 else np.full(len(greedy), column - 2)
+            belief_loops.reactive_loops(pomdp, self.store, self.scratch, column, chosen, loops)
+            self._settle(loops.first(len(greedy)), effort.scale * DEFAULT_WORK / 3, effort)
+        self.store.places[:, RECENT] = 1
+        self.store.counters[WORK] = 0
+
+    def _search(self, effort: Effort, report: Report) -> None:
+        counters, root = self.store.counters, self.pomdp.groups[-1]
+        belief_store.add_column(self.pomdp, self.store, self.scratch, root, np.ones(1), 0)
+        self._trials(0, 0.0)
+        first_gap, next_loops = self.upper - self.lower, 10**5
+        while (gap := self.upper - self.lower) > self._tolerance:
+            is_far = gap > FAR_APART * max(abs(self.lower), abs(self.upper), self._floor)
+            done = effort.progress(counters[WORK], DEFAULT_WORK if is_far else FIRST_WORK, first_gap, gap)
+            if done >= 1:
+                break
+            report(done, 1, f"{self.lower:.6g} to {self.upper:.6g}")
+            if counters[SHORTAGE]:
+                self._grow(1, len(self.pomdp.groups))
+            self._trials(min(counters[WORK] + SLICE, next_loops), max(self._tolerance, effort.gap or 0))
+            if counters[WORK] >= next_loops:
+                self._close_loops(effort)
+                next_loops = 2 * counters[WORK]
+        if self._looped[0] < self.lower - self._tolerance:
+            self._close_loops(effort)
+
+    def _trials(self, work: int, wanted: float) -> None:
+        if work or self.store.corners.any() or not self._informed.any():
+            found = belief_store.run_trials(self.pomdp, self.store, self.scratch, int(work), wanted, self._span)
+            self.lower, self.upper = found
+
+    def _grow(self, nodes: int, links: int) -> None:
+        """Make room for so many more of these, and for whatever matrix could not grow."""
+        store, counters = self.store, self.store.counters
+        needed = {
+            "pool": counters[POOL] + counters[SHORTAGE],
+            "nodes": counters[NODES] + nodes,
+            "links": counters[LINKS] + links,
+        }
+        for name, size in needed.items():
+            if size > len(old := getattr(store, name)):
+                limits.check("entries", 2 * int(size) * old[0].size, "the beliefs need {} entries")
+                (new := np.zeros((2 * size + 1024, *old.shape[1:]), old.dtype))[: len(old)] = old
+                store = store._replace(**{name: new})
+        self.store, counters[SHORTAGE] = store, 0
+        self.scratch = self.scratch._replace(columns=np.zeros((2, 4 * store.places[:, ROOM].max())))
+
+    def _close_loops(self, effort: Effort) -> None:
+        """Try the controller that goes from column to column, if that costs less than the work so far."""
+        store, budget = self.store, max(self.store.counters[WORK], 10**7)
+        counts = store.places[:, COUNT]
+        links = min(counts.sum() * len(self.pomdp.groups), int(budget * (1 - min(self._decay, 0.9)) / 100))
+        if not effort.left():
+            return
+        loops, flags = Loops.blank(counts.sum(), links), np.zeros(counts.sum(), bool)
+        count = belief_loops.greedy_loops(self.pomdp, store, self.scratch, np.cumsum(counts) - counts, flags, loops)
+        node = int(store.counters[NODES])
+        if count > 0 and (value := self._settle(loops.first(count), budget, effort)) is not None:
+            self._looped = (value, node) if value > self._looped[0] + self._tolerance / 10 else self._looped
+            self._trials(0, 0.0)
+
+    def _settle(self, loops: Loops, budget: float, effort: Effort) -> float | None:
+        """Find the plans' values and adopt them. Returns the first one's, or None if they do not settle in the budget."""
+        self._grow(len(loops.plans), len(loops.links))
+        pomdp, store, counters = self.pomdp, self.store, self.store.counters
+        if self._decay > 1 - 1e-6 and not _ends(pomdp, loops, store.fixed):
+            return None  # a loop that pays nothing would keep whatever value it started from
+        settled, began = store._replace(pool=store.pool[: counters[POOL]].copy()), counters[WORK]
+        tolerance = max(1e-2 * self._tolerance * (1 - self._decay), 0)
+        change = belief_loops.sweep_loops(pomdp, settled, self.scratch, loops, 1, tolerance)
+        each = int(counters[WORK] - began) + 10 * len(loops.links)
+        needed = (
+            math.log(max(tolerance / change, 1e-17)) / math.log(self._decay) / 3
+            if 0 < self._decay < 1 - 1e-6 and change
+            else 0
+        )
+        for _ in range(math.ceil(budget / SLICE) * (needed * each < budget)):
+            if change <= tolerance or not effort.left():
+                break
+            change = belief_loops.sweep_loops(
+                pomdp, settled, self.scratch, loops, 1 + int(min(budget, SLICE)) // each, tolerance
+            )
+        return belief_loops.adopt_loops(pomdp, store, settled, loops) if change <= tolerance else None
+
+    def _root_node(self) -> int:
+        root = self.pomdp.groups[-1]
+        matrix = belief_store.open_group(self.pomdp, self.store, root)[0][:, : self.store.places[root, COUNT]]
+        return int(matrix[belief_store.NODE, matrix[-1].argmax()])
+
+    def _graph(self, root: int) -> PolicyGraph:
+        """The nodes that this one leads to. Links to node 0 are left out."""
+        nodes, links = self.store.nodes[: self.store.counters[NODES]], self.store.links
+        table, numbers = CSR(np.append(0, nodes[:, 1]), links[:, 1], links[:, 1]), np.full(len(nodes), -1)
+        layers, count = [np.array([root])], 0
+        while len(layers[-1]):
+            numbers[layers[-1]], count = np.arange(count, count + len(layers[-1])), count + len(layers[-1])
+            targets = np.unique(table.indices[table.expand(layers[-1])[1]])
+            layers.append(targets[(numbers[targets] < 0) & (targets > 0)])
+        owners, entries = table.expand(np.concatenate(layers))
+        owners, (seen, targets) = owners[links[entries, 1] > 0], links[entries[links[entries, 1] > 0]].T
+        return PolicyGraph(np.searchsorted(owners, np.arange(count + 1)), seen, nodes[targets, 0], numbers[targets])
+
+
+def _ends(pomdp: POMDP, loops: Loops, fixed: int) -> bool:
+    """Whether no plan can lead back to itself."""
+    from scipy import sparse
+    from scipy.sparse import csgraph
+
+    width = max(loops.plans[:, 1].max(), loops.links[:, 1].max(initial=0)) + 1
+    sources = (loops.plans[:, 0] * width + loops.plans[:, 1]).repeat(np.diff(loops.plans[:, 3], prepend=0))
+    targets = pomdp.groups[loops.links[:, 0]] * width + loops.links[:, 1]
+    known, ends = np.unique([sources, targets], return_inverse=True)
+    if (sources == targets).any() or not len(known):
+        return not len(known)
+    edges = sparse.csr_array((np.ones(len(sources)), tuple(ends.reshape(2, -1))), (len(known),) * 2)
+    return bool(csgraph.connected_components(edges, connection="strong")[0] == len(known))
