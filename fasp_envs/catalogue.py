@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from fasp_envs.model.options import set_id, with_options
 from fasp_envs.util.checks import suggest
@@ -93,7 +93,7 @@ def game(which: GameLike, /, **options: Any) -> Game:
 
         # The kept game holds on to the object, so no other can get its address. A file's contents may change.
         key = _key(which if isinstance(which, str) else id(which), options)
-        return _kept(None if "filename" in str(key) else key, partial(from_openspiel, which, **options))
+        return _kept(None if "filename" in str(key) else key, partial(from_openspiel, cast(Any, which), **options))
     if not isinstance(which, str | os.PathLike):
         raise TypeError(f"a game is an id, a model file or a Game, not {type(which).__name__}")
     if str(which) not in _factories and is_model_file(Path(which)):

@@ -13,7 +13,14 @@ def covered_agents(game: Game, policies: PolicyLike) -> list[str]:
 
 
 def grade(
-    game: Game, policies: PolicyLike, others: PolicyLike = "random", *, bounds: bool = True, **criterion: Any
+    game: Game,
+    policies: PolicyLike,
+    others: PolicyLike = "random",
+    *,
+    bounds: bool = True,
+    horizon: int | None = None,
+    gap: float | None = None,
+    seconds: float | None = None,
 ) -> dict[str, Any]:
     """The first covered agent's value, and the exploitability where it is defined and the tables fit.
 
@@ -21,7 +28,7 @@ def grade(
     """
     spec, covered = spec_of(game), covered_agents(game, policies)
     everyone = {agent: policies if agent in covered else others for agent in game.agents}
-    result = fasp.evaluate(game, everyone, **criterion)
+    result = fasp.evaluate(game, everyone, horizon=horizon)
     figures: dict[str, Any] = {
         "agents": covered,
         "value": result.values[covered[0]],
@@ -32,13 +39,17 @@ def grade(
         figures["value_low"], figures["value_high"] = result.intervals[covered[0]]
     figures["centralised"] = result.centralised
     seats = tuple(map(spec.seat, covered))
-    is_whole = len(seats) == len(game.agents) or (seats in spec.sides and opposition(spec) is not None)
-    if is_whole and has_exact_model(spec) and not criterion.get("horizon") and (bounds or is_quick_to_grade(game)):
-        found = fasp.exploitability(game, policies, discount=criterion.get("discount"))
+    is_whole = len(seats) == len(game.agents) or (seats in spec.sides and opposition(spec, horizon) is not None)
+    if is_whole and has_exact_model(spec) and (bounds or is_quick_to_grade(game)):
+        try:
+            found = fasp.exploitability(game, policies, horizon=horizon, gap=gap, seconds=seconds)
+        except fasp.TooLargeError as error:
+            return figures | {"why_not": str(error)}
         figures |= {
             "exploitability": found.lower,
             "exploitability_upper": found.upper,
             "exploitability_is_exact": found.exact,
+            "exploitability_is_sampled": found.method.endswith("sampling"),
             "gap_to": found.gap_to,
         }
     return figures

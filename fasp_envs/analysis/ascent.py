@@ -11,6 +11,7 @@ from fasp_envs.analysis.derivatives import move_gradient, table_gradient
 from fasp_envs.analysis.induced import Choice, InducedGame
 from fasp_envs.analysis.occupancy import Occupancy
 from fasp_envs.solvers.criterion import Criterion, smallest_reward
+from fasp_envs.solvers.effort import DEFAULT_EFFORT, Effort
 from fasp_envs.tabular.masks import redrawn, uniform_legal
 from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
@@ -83,13 +84,15 @@ class ProjectedAscent:
             for gradient, observations, masks in zip(gradients, self.observations, self.masks)
         ]
 
-    def climb(self, tables: list[Array], objective: Objective, tolerance: float) -> Iterate:
-        """Go up until steps gain less than `tolerance`, relative to the value and the rewards."""
+    def climb(
+        self, tables: list[Array], objective: Objective, tolerance: float, effort: Effort = DEFAULT_EFFORT
+    ) -> Iterate:
+        """Go up until steps gain less than `tolerance`, relative to the value and the rewards, or until the deadline."""
         iterate, length, stalls = self.measure(self.legal(tables), objective), 0.0, 0
         for _ in range(MOST_STEPS if iterate.solved else 0):
             directions = self._directions(iterate)
             steepest = max(abs(direction).max() for direction in directions)
-            if steepest == 0:
+            if steepest == 0 or not effort.left():
                 break
             length = min(2 * length, 1e9 / steepest) or 1 / steepest
             least = tolerance * max(abs(iterate.value), smallest_reward(self.induced.tables.measures @ iterate.weights))

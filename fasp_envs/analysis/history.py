@@ -22,7 +22,7 @@ from fasp_envs.util.types import Array, Label
 
 @dataclass(eq=False)
 class _Recorder(Policy):
-    """It may take any action. Its state is its last actions and the observations between them, each plus 1, or else 0."""
+    """It takes any action. Its state is its last actions and the observations between, each plus 1, or else 0."""
 
     length: int
 

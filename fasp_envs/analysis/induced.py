@@ -14,7 +14,7 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.function import reactive_probabilities
 from fasp_envs.policies.observations import ObservationBatch
-from fasp_envs.policies.product import with_memories
+from fasp_envs.policies.product import Decisions, with_memories
 from fasp_envs.solvers.chains import Chain
 from fasp_envs.solvers.criterion import Criterion, smallest_reward, without_residue
 from fasp_envs.solvers.mdp import MDP
@@ -60,7 +60,8 @@ class InducedGame:
             self.tables = clocked(self.tables, clock)
             self.origins, self.times = self.tables.vectors(np.arange(self.tables.size)).T
         policies = [policy.tabulated() for policy in policies]
-        remembered, self._readers = [], []
+        remembered: list[Choice] = []
+        self._readers: list[Decisions] = []
         if stateful := [policy for policy in policies if policy.state_size]:
             self.tables, sources, _, decisions, _, self._readers = with_memories(self.tables, stateful)
             self.origins, self.times = self.origins[sources], self.times[sources]

@@ -83,7 +83,15 @@ def to_game(file: ModelFile) -> Game:
     agents = player_names(len(file.agents)) if isinstance(file.agents, range) else check_agents(file.agents)
     actions = tuple(names.labels for names in file.actions)
     observations = tuple((*names.labels, *[BLANK] * (not file.is_mdp)) for names in file.observations)
-    model = LabelledTables(file.words.path.name, agents, actions, observations, ("reward",), tables.reachable())
+    model = LabelledTables(
+        file.words.path.name,
+        agents,
+        actions,
+        observations,
+        ("reward",),
+        tables.reachable(),
+        has_folded_states=not file.is_mdp,
+    )
     return TabularGame(model=model, discount=file.discount, rewards=teams({agents: "reward"}))
 
 

@@ -40,8 +40,8 @@ class Tiger(FASP):
 class DecTiger(SMAFASP):
     """Two agents face the tiger's doors together, and cannot tell each other what they hear.
 
-    The game lasts `horizon` steps. If both listen, it costs 2, and each is right with probability 0.85. Any opening hides
-    the tiger again. Opening the safe door pays 20 together and 9 beside a listener. Opening the tiger's costs 50
+    The game lasts `horizon` steps. If both listen, it costs 2, and each is right with probability 0.85. Any opening
+    hides the tiger again. Opening the safe door pays 20 together and 9 beside a listener. Opening the tiger's costs 50
     together, 101 beside a listener, and 100 if the other opens the safe one. Four steps are worth 4.802755.
     """
 
@@ -80,8 +80,8 @@ class TMaze(FASP):
     """Bakker's maze: a cue at the start of a corridor says which way to turn at its end.
 
     The corridor has `length` squares, and then comes the junction. The arm that the cue named pays 4, and the other
-    costs 0.1; either ends the game. Walking into a wall costs 0.1. The optimum is 4 × discount^length, and an agent that
-    remembers no more than `length` observations can only guess. A state is the cue, the square, and the arm taken.
+    costs 0.1; either ends the game. Walking into a wall costs 0.1. The optimum is 4 × discount^length, and an agent
+    that keeps no more than `length` observations can only guess. A state is the cue, the square, and the arm taken.
     """
 
     length: int = 5

@@ -6,6 +6,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
+from numba.np.arrayobj import populate_array
 
 from fasp_envs.jit.decorators import compiled_as
 
@@ -42,6 +43,23 @@ def copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, cou
         cgutils.raw_memcpy(builder, address(0), address(2), arguments[4], 4)
 
     return types.void(target, types.intp, source, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def matrix_at(context: Any, cells: Any, first: Any, rows: Any, columns: Any) -> Any:
+    """`cells[first:].reshape(rows, columns)`, without the call and the checks that cost more than a small matrix."""
+    kind = cells.copy(ndim=2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flat, matrix = (
+            context.make_array(cells)(context, builder, arguments[0]),
+            context.make_array(kind)(context, builder),
+        )
+        strides = [builder.mul(arguments[3], flat.itemsize), flat.itemsize]
+        populate_array(matrix, builder.gep(flat.data, [arguments[1]]), arguments[2:], strides, flat.itemsize, None)
+        return matrix._getvalue()
+
+    return kind(cells, types.intp, types.intp, types.intp), generate
 
 
 def multiply(left: Any, right: Any, out: Any) -> None:

@@ -107,6 +107,10 @@ class TabularSpec(FiniteSpec):
         parts = tables.steps.indices, tables.steps.probabilities, tables.sensing.indices, tables.measures
         return self.model.inputs_digest or digest(*(own[:: len(own) // 10**5 + 1].astype(np.float32) for own in parts))
 
+    def state_name(self, state: Label) -> str:
+        own = state[0] if self.model.has_folded_states else state
+        return own if isinstance(own, str) else f"state {own}" if isinstance(own, int) else repr(own)
+
     def without_binding_masks(self) -> GameSpec:
         remake = UNBOUND_MODELS.get(self.model)
         return own_spec(variant(self.game, model=remake())) if remake else self

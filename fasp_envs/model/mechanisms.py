@@ -319,7 +319,8 @@ def _tabulate_events(spec: GameSpec, event: Rule) -> tuple[GameSpec, CSR]:
 
 def derive(spec: GameSpec, mechanism: str, tables: Tables, views: Views | None = None, least_cycles: int = 0) -> Game:
     """A game with other tables. Unless it has other `views`, agents see what they saw, so a network may move over."""
-    labels, features, masks = views or ([*map(own, spec.agents)] for own in (spec.labels, spec.features, spec.masks))
+    same: Any = ([*map(own, spec.agents)] for own in (spec.labels, spec.features, spec.masks))
+    labels, features, masks = views or same
     model = LabelledTables(
         f"{spec.name} with {mechanism}",
         spec.agents,

@@ -101,6 +101,10 @@ class GameSpec:
         """The policies that the game supplies by name, each as a function from an agent to its policy."""
         return dict(self.game.policies())
 
+    def state_name(self, state: Label) -> str:
+        """A state as its author would write it."""
+        return repr(state)
+
     # Agents and actions
 
     def seat(self, agent: str) -> int:

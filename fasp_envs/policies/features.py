@@ -14,9 +14,10 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import PolicyForm, Predicts, Seater
 from fasp_envs.policies.function import FunctionPolicy
+from fasp_envs.policies.memory_networks import PADDINGS, Padding
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.policies.sb3 import seat_model, seating_of
-from fasp_envs.policies.sb3_memory import Padding, Stacking
+from fasp_envs.policies.sb3_memory import Stacking
 from fasp_envs.util.checks import check_annotation, check_choice, check_integer
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
@@ -125,5 +126,5 @@ def policy(
         return FeaturePolicy(source, normalizer, masked, transfer)
     if not hasattr(source, "predict"):
         raise PolicyError("frames= is for SB3 models; write a function with memory with fasp.recurrent")
-    stacking = Stacking(check_integer("frames", frames, 1), check_choice("padding", padding, ("zero", "reset")))
+    stacking = Stacking(check_integer("frames", frames, 1), check_choice("padding", padding, PADDINGS))
     return FeaturePolicy(source, normalizer, masked, transfer, stacking)

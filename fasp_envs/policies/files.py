@@ -17,6 +17,7 @@ from fasp_envs.policies.controller import ControllerPolicy
 from fasp_envs.policies.forms import PolicyForm, Seater
 from fasp_envs.policies.graph import GraphPolicy
 from fasp_envs.policies.legacy import migrated
+from fasp_envs.policies.memory_networks import LSTMPolicy, StackPolicy
 from fasp_envs.policies.mixture import MixturePolicy
 from fasp_envs.policies.network import NetworkPolicy
 from fasp_envs.policies.plans import realisation_plan, why_no_plan
@@ -37,6 +38,8 @@ READERS: dict[str, Callable[[Record, GameSpec, tuple[int, ...]], Policy]] = {
     "mixture": MixturePolicy.from_record,
     "tree": TreePolicy.from_record,
     "graph": GraphPolicy.from_record,
+    "lstm": LSTMPolicy.from_record,
+    "stack": StackPolicy.from_record,
     "network": NetworkPolicy.from_record,
 }
 

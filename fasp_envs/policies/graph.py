@@ -43,10 +43,10 @@ class GraphPolicy(Policy):
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
         rows, links = self._links(state, batch)
-        table = np.eye(*self.action_counts).take(np.zeros(len(state), int), axis=0)
+        table = np.zeros((len(state), self.action_counts[0]))
         if len(rows) < len(state):
             table = uniform_legal(ObservationSpec(self.spec, self.seats).masks(ObservationBatch(batch.indices)))
-        table[rows] = np.eye(*self.action_counts)[self.graph.actions[links]]
+        table[rows] = np.eye(table.shape[1])[self.graph.actions[links]]
         return table
 
     def next_state(self, state: Array, batch: ObservationBatch, actions: Array, uniforms: Array) -> Array:

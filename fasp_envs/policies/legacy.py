@@ -7,6 +7,7 @@ import numpy as np
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.controller import ControllerPolicy
+from fasp_envs.policies.mixture import MixturePolicy
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.table import TablePolicy
 from fasp_envs.util.types import Array
@@ -36,7 +37,9 @@ def migrated(policy: Policy, spec: GameSpec) -> Policy:
     own, policy = rows[policy.seats[0]], policy.tabulated()
     if (table := policy.as_table()) is not None:
         return TablePolicy(spec, policy.seats, table.take(own, axis=0, mode="clip"))
-    if policy.state_size:
+    if isinstance(policy, MixturePolicy):
+        return MixturePolicy(spec, policy.seats, tuple(migrated(own, spec) for own in policy.members), policy.weights)
+    if isinstance(policy, ControllerPolicy):
         automaton = policy.automaton
         return ControllerPolicy(spec, policy.seats, automaton._replace(choices=automaton.choices[:, own]))
     return _Relabelled(spec, policy.seats, policy, rows)

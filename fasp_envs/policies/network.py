@@ -19,19 +19,24 @@ from fasp_envs.util.types import Array
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"Tanh": np.tanh, "ReLU": lambda x: np.maximum(x, 0)}
 
 
+def scaled(features: Array, scaling: Array | None) -> Array:
+    """By a (3, inputs) mean, standard deviation and clip, as VecNormalize does it."""
+    if scaling is None:
+        return features
+    mean, deviation, clip = scaling
+    return np.asarray(((features - mean) / deviation).clip(-clip, clip), np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     layers: tuple[tuple[Array, Array], ...]  # (inputs, outputs) weights, and biases
     activation: str
     heads: tuple[int, ...]  # the outputs form one distribution of each of these sizes
     greedy: bool
-    scaling: Array | None = None  # (3, inputs): mean, standard deviation and clip
+    scaling: Array | None = None
 
     def __call__(self, features: Array, masks: Array | None = None) -> Array:
-        values = features
-        if self.scaling is not None:
-            mean, deviation, clip = self.scaling
-            values = ((features - mean) / deviation).clip(-clip, clip).astype(np.float32)
+        values = scaled(features, self.scaling)
         for depth, (weights, biases) in enumerate(self.layers):
             values = (ACTIVATIONS[self.activation](values) if depth else values) @ weights + biases
         scores = values.astype(float) if masks is None else np.where(masks, values.astype(float), -np.inf)
@@ -42,6 +47,29 @@ class Network:
             return np.asarray(np.eye(scores.shape[1])[scores.argmax(1)])
         weights = np.exp(scores - scores.max(1, keepdims=True))
         return np.asarray(weights / weights.sum(1, keepdims=True))
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        return {
+            "layers": [[keep(weights), keep(biases)] for weights, biases in self.layers],
+            "activation": self.activation,
+            "greedy": self.greedy,
+            "scaling": None if self.scaling is None else keep(self.scaling),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, inputs: int, heads: tuple[int, ...]) -> "Network":
+        saved, width = record.fields, inputs
+        layers = tuple((record.arrays[weights], record.arrays[biases]) for weights, biases in saved["layers"])
+        for weights, biases in layers:
+            if weights.shape != (width, *biases.shape) or biases.ndim != 1:
+                raise ValueError("its network's layers do not fit together")
+            width = len(biases)
+        scaling = None if saved["scaling"] is None else record.array("scaling")
+        if width != sum(heads) or (scaling is not None and scaling.shape != (3, inputs)):
+            raise ValueError("its network does not fit its agents")
+        return cls(
+            layers, check_choice("activation", saved["activation"], ACTIVATIONS), heads, bool(saved["greedy"]), scaling
+        )
 
 
 @dataclass(eq=False)
@@ -63,30 +91,23 @@ class NetworkPolicy(FunctionPolicy):
             "inputs": spec.inputs_digest,
             "head": self.head,
             "masked": self.takes_masks,
-            "layers": [[keep(weights), keep(biases)] for weights, biases in network.layers],
-            "activation": network.activation,
-            "greedy": network.greedy,
-            "scaling": None if network.scaling is None else keep(network.scaling),
+            **network.to_record(keep),
         }
 
     @classmethod
     def from_record(cls, record: Record, spec: GameSpec, seats: tuple[int, ...]) -> Policy:
+        check_inputs(record, spec)
         saved = record.fields
-        if saved.get("inputs", spec.inputs_digest) != spec.inputs_digest:
-            raise PolicyError(f"its network was saved for other features than {spec.name} has now")
-        layers = tuple((record.arrays[weights], record.arrays[biases]) for weights, biases in saved["layers"])
         observed, head = tuple(map(spec.seat, saved["sees"])), saved["head"]
-        obs_spec = ObservationSpec(spec, observed, pad_to=len(layers[0][0]))
+        obs_spec = ObservationSpec(spec, observed, pad_to=len(record.arrays[saved["layers"][0][0]]))
         heads = (math.prod(obs_spec.action_counts),) if obs_spec.is_flat else obs_spec.action_counts
-        width = obs_spec.width
-        for weights, biases in layers:
-            if weights.shape != (width, *biases.shape) or biases.ndim != 1:
-                raise ValueError("its network's layers do not fit together")
-            width = len(biases)
-        scaling = None if saved["scaling"] is None else record.array("scaling")
-        acting = observed if head is None and obs_spec.is_flat else (observed[check_integer("head", head, 0)],)
-        if width != sum(heads) or acting != seats or (scaling is not None and scaling.shape != (3, obs_spec.width)):
+        if seats != (observed if head is None and obs_spec.is_flat else (observed[check_integer("head", head, 0)],)):
             raise ValueError("its network does not fit its agents")
-        activation = check_choice("activation", saved["activation"], ACTIVATIONS)
-        network = Network(layers, activation, heads, bool(saved["greedy"]), scaling)
-        return cls(spec, seats, network, obs_spec, bool(saved["masked"]), head)
+        return cls(
+            spec, seats, Network.from_record(record, obs_spec.width, heads), obs_spec, bool(saved["masked"]), head
+        )
+
+
+def check_inputs(record: Record, spec: GameSpec) -> None:
+    if record.fields.get("inputs", spec.inputs_digest) != spec.inputs_digest:
+        raise PolicyError(f"its network was saved for other features than {spec.name} has now")

@@ -137,7 +137,7 @@ class _Search:
         self.layers: list[tuple[Array, ...]] = []  # states, signals, decisions and memories
 
     def _arrive(self, states: Array, memories: Array) -> tuple[Array, Array, Array]:
-        """Draw the observations after each arrival. Returns its place in the list, the product's state, and the chance."""
+        """Draw each arrival's observations. Returns its place in the list, the product's state, and the chance."""
         tables = self.tables
         owners, sensed = tables.sensing.expand(states)
         states, signals, memories = states[owners], tables.sensing.indices[sensed], memories[owners]

@@ -33,6 +33,7 @@ class RecurrentPolicy(Policy):
     obs_spec: ObservationSpec
 
     needs_histories, most_memories = True, 100_000
+    recalls_actions = True  # if not, the last action is 0 whatever it was, so that fewer states differ
 
     def __post_init__(self) -> None:
         self.observed_seats, self.state_size = self.obs_spec.seats, 1 + len(self.initial)
@@ -61,17 +62,22 @@ class RecurrentPolicy(Policy):
         return self._stepped(state, batch)[0]
 
     def next_state(self, state: Array, batch: ObservationBatch, actions: Array, uniforms: Array) -> Array:
-        return _after(self._stepped(state, batch)[1], np.arange(len(state)), actions, slice(None))
+        return _after(
+            self._stepped(state, batch)[1], np.arange(len(state)), actions * self.recalls_actions, slice(None)
+        )
 
     def act(self, state: Array, batch: ObservationBatch, draw: Draw) -> tuple[Array, Array]:
         rows, state = self._stepped(state, batch)
-        state[:, 0] = actions = sample(rows, draw(batch.envs))
+        actions = sample(rows, draw(batch.envs))
+        state[:, 0] = actions * self.recalls_actions
         return self.obs_spec.split(actions), state
 
     def branches(self, state: Array, batch: ObservationBatch) -> Branches:
         probabilities, state = self._stepped(state, batch)
         rows, actions = np.nonzero(probabilities)
-        return Branches(rows, actions, probabilities[rows, actions], partial(_after, state, rows, actions))
+        return Branches(
+            rows, actions, probabilities[rows, actions], partial(_after, state, rows, actions * self.recalls_actions)
+        )
 
 
 def _after(state: Array, rows: Array, actions: Array, chosen: Array | slice) -> Array:

@@ -5,6 +5,7 @@ This is the only file here that reads a model's private attributes. Each guard r
 
 import contextlib
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ import numpy as np
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import Seating
+from fasp_envs.policies.memory_networks import LSTMPolicy, Stack, StackPolicy
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.policies.predict import FED_WHILE_WAITING, PredictPolicy, takes_masks
-from fasp_envs.policies.recurrent import RecurrentPolicy
-from fasp_envs.policies.sb3_memory import LSTMStep, Stacking, StackStep, stacking_of
-from fasp_envs.policies.sb3_network import SB3Network, SB3Policy, is_readable
+from fasp_envs.policies.sb3_memory import LSTMStep, Stacking, stacking_of
+from fasp_envs.policies.sb3_network import SB3Network, SB3Policy, is_readable, scaling_of
 from fasp_envs.policies.stamps import Stamp, stamp_on
 from fasp_envs.policies.wrappers import is_normalizer, layers, meddler
 from fasp_envs.util.errors import PolicyError
@@ -79,7 +80,7 @@ def seat_model(
         return [PredictPolicy(spec, seats, model, obs_spec, normalizer or None, turns)]
     if has_lstm:
         step = LSTMStep(network, normalizer or None)
-        return [RecurrentPolicy(spec, seats, step, np.zeros(step.size), obs_spec)]
+        return [LSTMPolicy(spec, seats, step, np.zeros(step.size), obs_spec)]
     compute, masked = SB3Network(network, normalizer or None), takes_masks(network)
     if obs_spec.is_flat:
         return [SB3Policy(spec, seats, compute, obs_spec, masked)]
@@ -95,10 +96,9 @@ def _stacked(
     if not is_readable(model) or hasattr(network, "lstm_actor") or not obs_spec.is_flat or callable(normalizer):
         raise PolicyError("only SB3's own feed-forward models are read on stacked frames; use fasp.recurrent")
     is_beneath = normalizer is not None and normalizer.obs_rms.mean.shape != network.observation_space.shape
-    compute = SB3Network(network, None if is_beneath else normalizer)
-    shape, beneath = network.observation_space.shape, normalizer if is_beneath else None
-    step = StackStep(compute, takes_masks(network), stacking.padding, shape, beneath)
-    return RecurrentPolicy(obs_spec.spec, obs_spec.seats, step, np.zeros(math.prod(shape) - obs_spec.width), obs_spec)
+    compute = SB3Network(network, None if is_beneath else normalizer, network.observation_space.shape)
+    scaling = partial(scaling_of, normalizer if is_beneath else None)
+    return StackPolicy.of(Stack(compute, takes_masks(network), *stacking, scaling), obs_spec)
 
 
 def _observation_spec(
@@ -190,7 +190,10 @@ def _is_listed(spec: GameSpec) -> bool:
 def _last_features(model: Any) -> Array | None:
     last = getattr(model, "_last_obs", None)
     last = last.get("observation") if isinstance(last, dict) else last
-    return np.asarray(last)[:CHECKED_ROWS] if last is not None and np.ndim(last) == 2 else None
+    if last is None or np.ndim(last) != 2:
+        return None
+    frames, _ = getattr(model.observation_space, "stacking", (1, None))
+    return np.asarray(last)[:CHECKED_ROWS, -(last.shape[1] // frames) :]
 
 
 def _is_observation(spec: GameSpec, agent: str, row: Array) -> bool:

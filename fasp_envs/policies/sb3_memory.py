@@ -1,19 +1,20 @@
 """SB3 models with memory, as recurrent policies: RecurrentPPO, and models that were trained on stacked frames."""
 
+import contextlib
 import math
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.policies.sb3_network import SB3Network, normalised
+from fasp_envs.policies.memory_networks import LSTM, Padding
+from fasp_envs.policies.observations import ObservationSpec
+from fasp_envs.policies.repeatability import AGREEMENT, PROBES
+from fasp_envs.policies.sb3_network import SB3Network, scaling_of
 from fasp_envs.policies.wrappers import is_frame_stack, layers
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
-
-Padding: TypeAlias = Literal["zero", "reset"]
 
 
 class Stacking(NamedTuple):
@@ -22,14 +23,15 @@ class Stacking(NamedTuple):
 
 
 def stacking_of(model: Any) -> Stacking | None:
-    """That of the frame stack in a model's environment, if it has one."""
+    """That of the frame stack in a model's environment, or else the one that `train` wrote on its space."""
     stacks = [layer for layer in layers(getattr(model, "env", None)) if is_frame_stack(layer)]
     if any(is_frame_stack(inner) for layer in stacks for inner in list(layers(layer))[1:]):
         raise PolicyError("this model's frames are stacked twice; write it with fasp.recurrent")
     found = set(map(_stacking, stacks))
     if len(found) > 1:
         raise PolicyError("this model's environments stack their frames in different ways")
-    return found.pop() if found else None
+    stamped = getattr(getattr(model, "observation_space", None), "stacking", None)
+    return found.pop() if found else stamped and Stacking(*stamped)
 
 
 def _stacking(layer: Any) -> Stacking:
@@ -42,7 +44,7 @@ def _stacking(layer: Any) -> Stacking:
 
 @dataclass(frozen=True)
 class LSTMStep:
-    """The memory is the actor's hidden state, and then its cell state."""
+    """RecurrentPPO's actor, with a memory like that of `LSTM`."""
 
     network: Any
     normalizer: Any
@@ -63,20 +65,19 @@ class LSTMStep:
         both = SB3Network(network, self.normalizer).output(head, observations)
         return both[:, : masks.shape[1]], both[:, masks.shape[1] :]
 
-
-@dataclass(frozen=True)
-class StackStep:
-    """The memory is the frames before the present one, oldest first."""
-
-    compute: Callable[..., Array]
-    takes_masks: bool
-    padding: Padding
-    shape: tuple[int, ...]  # of the model's observation
-    normalizer: Any  # one that lay beneath the stack
-
-    def __call__(self, memory: Array, features: Array, masks: Array, previous: Array) -> tuple[Array, Array]:
-        frame = normalised(self.normalizer, features)
-        frames = np.concatenate([memory, frame], axis=1, dtype=np.float32)
-        if self.padding == "reset":
-            frames[previous < 0] = np.tile(frame[previous < 0], math.prod(self.shape) // frame.shape[1])
-        return self.compute(frames.reshape(-1, *self.shape), *[masks] * self.takes_masks), frames[:, frame.shape[1] :]
+    def portable(self, obs_spec: ObservationSpec) -> LSTM:
+        """The same function in numpy, for SB3's MlpLstmPolicy on features."""
+        generator, torch_layers = np.random.default_rng(0), self.network.lstm_actor.all_weights
+        shapes = (PROBES, self.size), (PROBES, obs_spec.width), (PROBES, math.prod(obs_spec.action_counts)), PROBES
+        probe = [generator.uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
+        with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
+            parts = ([own.numpy(force=True) for own in layer] for layer in torch_layers)
+            layers = tuple(
+                (np.hstack([inner, outer]).T.copy(), first + second) for inner, outer, first, second in parts
+            )
+            copy = LSTM(layers, SB3Network(self.network, None).copy(obs_spec), scaling_of(self.normalizer))
+            if obs_spec.mode == "features" and np.allclose(
+                np.hstack(copy(*probe)), np.hstack(self(*probe)), 0, AGREEMENT
+            ):
+                return copy
+        raise PolicyError("here only an MlpLstmPolicy on features, with Tanh or ReLU, can be saved without pickle")

@@ -35,6 +35,14 @@ def normalised(normalizer: Any, observations: Any) -> Any:
     return observations if normalizer is None else getattr(normalizer, "normalize_obs", normalizer)(observations)
 
 
+def scaling_of(normalizer: Any) -> Array | None:
+    """A VecNormalize as `scaled` takes it."""
+    if normalizer is None:
+        return None
+    deviation = np.sqrt(normalizer.obs_rms.var + normalizer.epsilon)
+    return np.array([normalizer.obs_rms.mean, deviation, np.full_like(deviation, normalizer.clip_obs)]).reshape(3, -1)
+
+
 @contextlib.contextmanager
 def undisturbed(network: Any) -> Iterator[None]:
     """Run a torch network for evaluation, and leave it as it was. Any other object is left alone."""
@@ -62,9 +70,11 @@ class SB3Network:
 
     network: Any
     normalizer: Any
+    shape: tuple[int, ...] | None = None  # that of the model's observation, if it is given flat
 
     def output(self, head: Callable[[Any], Any], observations: Any) -> Array:
         """What a function of the network's input gives."""
+        observations = observations if self.shape is None else observations.reshape(-1, *self.shape)
         with undisturbed(self.network):
             return np.asarray(head(self.network.obs_to_tensor(normalised(self.normalizer, observations))[0]).cpu())
 
@@ -105,7 +115,7 @@ class SB3Network:
     def as_network(self, obs_spec: ObservationSpec) -> Network:
         """The same function in numpy, for SB3's MlpPolicy on features."""
         try:
-            network = self._copy(obs_spec)
+            network = self.copy(obs_spec)
             low, high = obs_spec.spec.feature_range
             features = np.random.default_rng(0).uniform(low, high, (PROBES, obs_spec.width)).astype(np.float32)
             differing = abs(network(features) - self(features)).max(1) > AGREEMENT
@@ -115,7 +125,7 @@ class SB3Network:
             raise PolicyError("here only an MlpPolicy on features, with Tanh or ReLU, can be saved without pickle")
         return network
 
-    def _copy(self, obs_spec: ObservationSpec) -> Network:
+    def copy(self, obs_spec: ObservationSpec) -> Network:
         source, greedy = self.network, not hasattr(self.network, "get_distribution")
         if not greedy:
             modules = [*source.mlp_extractor.policy_net, source.action_net]
@@ -127,13 +137,8 @@ class SB3Network:
         layers = [_weights(layer) for layer in modules[::2]]
         if hasattr(source, "quantile_net"):
             layers[-1] = tuple(own.reshape(*own.shape[:-1], source.n_quantiles, -1).mean(-2) for own in layers[-1])
-        scaling = None
-        if self.normalizer is not None:
-            last = self.normalizer.obs_rms
-            deviation = np.sqrt(last.var + self.normalizer.epsilon)
-            scaling = np.array([last.mean, deviation, np.full_like(deviation, self.normalizer.clip_obs)])
         heads = (len(layers[-1][1]),) if obs_spec.is_flat else obs_spec.action_counts
-        return Network(tuple(layers), activation, heads, greedy, scaling)
+        return Network(tuple(layers), activation, heads, greedy, scaling_of(self.normalizer))
 
 
 def _weights(layer: Any) -> Any:

@@ -15,6 +15,7 @@ from fasp_envs.games.goofspiel import Goofspiel
 from fasp_envs.games.kuhn import KuhnPoker
 from fasp_envs.games.leduc import LeducPoker
 from fasp_envs.games.liars_dice import LiarsDice
+from fasp_envs.games.memory import DecTiger, Tiger, TMaze
 from fasp_envs.games.navigation.rooms import NavigationRoom
 from fasp_envs.games.phantom import PhantomGame
 from fasp_envs.games.soccer.base import Soccer
@@ -34,6 +35,9 @@ PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
     Goofspiel: hidden.goofspiel,
     PhantomGame: hidden.phantom,
     RepeatedGame: small.payoffs,
+    Tiger: small.tiger,
+    DecTiger: small.tiger,
+    TMaze: small.maze,
     Boutilier: small.boutilier,
     Game: small.card,
 }
@@ -41,7 +45,7 @@ TEXTS: dict[type, Callable[[Any, Label], str]] = {
     Soccer: soccer.text,
     NavigationRoom: navigation.text,
     PhantomGame: lambda game, state: hidden.board_text(game, state[0]),
-    Game: lambda game, state: f"{own_spec(game).name}: {state!r}",
+    Game: lambda game, state: f"{own_spec(game).name}: {own_spec(game).state_name(state)}",
 }
 
 
@@ -63,7 +67,13 @@ def text(game: Game, state: Label) -> str:
 
 def observation_text(game: Game, observation: Label) -> str:
     """What one agent may be shown."""
-    return hidden.board_text(game, observation) if isinstance(game, PhantomGame) else f"You see {observation!r}"
+    return (
+        hidden.board_text(game, observation) if isinstance(game, PhantomGame) else f"You see {label_text(observation)}"
+    )
+
+
+def label_text(label: Label) -> str:
+    return "nothing" if label is None else label if isinstance(label, str) and label.isprintable() else repr(label)
 
 
 class Screen:

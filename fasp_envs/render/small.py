@@ -22,7 +22,7 @@ def card(game: Game, state: Label) -> Image.Image:
     canvas = Canvas(5, 3, UNIT)
     canvas.box((0, 0, 5, 0.6), INK)
     canvas.text((2.5, 0.3), textwrap.shorten(own_spec(game).name, 34), 0.26, "white")
-    canvas.text((2.5, 1.8), textwrap.fill(repr(state), 30, max_lines=6), 0.28)
+    canvas.text((2.5, 1.8), textwrap.fill(own_spec(game).state_name(state), 30, max_lines=6), 0.28)
     return canvas.finish()
 
 
@@ -48,6 +48,28 @@ def corridor(game: Any, state: Label) -> Image.Image:
         canvas.box((0.23 + square, 0.23, 1.17 + square, 1.17), GOLD if square == 3 else "white", MUTED, radius=0.1)
         canvas.text((0.7 + square, 1.45), note, 0.2)
     _player(canvas, (0.7 + state, 0.7), 0)
+    return canvas.finish()
+
+
+def tiger(game: Any, state: Label) -> Image.Image:
+    canvas = Canvas(4.4, 3.2, UNIT)
+    for x, door in ((1.2, "left"), (3.2, "right")):
+        canvas.box((x - 0.75, 0.25, x + 0.75, 2.3), RED if door == state[0] else GOLD, INK, 0.05, radius=0.1)
+        canvas.text((x, 1.2), "tiger" if door == state[0] else "treasure", 0.32, "white" if door == state[0] else INK)
+    last = {None: "the start", True: "after listening", False: "hidden again, after an opening"}[state[1]]
+    canvas.text((2.2, 2.75), last + (f", step {state[2]}" if state[2:] and state[2] else ""), 0.24)
+    return canvas.finish()
+
+
+def maze(game: Any, state: Label) -> Image.Image:
+    (cue, square, arm), length = state, game.length
+    canvas, rows = Canvas(length + 1.4, 3.4, min(UNIT, 800 / length)), {"north": 0, None: 1, "south": 2}
+    for row, col in [*((1, col) for col in range(length + 1)), (0, length), (2, length)]:
+        canvas.box(
+            (0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row), GOLD if row == rows[cue] else "white", MUTED, radius=0.1
+        )
+    canvas.text((0.7, 0.95), f"go {cue}", 0.24)
+    _player(canvas, (0.7 + square, 0.7 + rows[arm]), 0)
     return canvas.finish()
 
 

@@ -38,7 +38,7 @@ class Automaton(NamedTuple):
 
     @classmethod
     def timed(cls, tables: Array) -> "Automaton":
-        """One that counts its turns, and plays by each of the (turns, observations, actions) tables, and then the last."""
+        """One that plays by each of the (turns, observations, actions) tables in turn, and stays with the last."""
         following = np.arange(1, len(tables) + 1).clip(max=len(tables) - 1)
         return cls(np.eye(1, len(tables))[0], following[:, None], tables[..., None])
 

@@ -1,5 +1,7 @@
 """Controllers with loops over a belief search's columns. A backup looks one step further, and a loop for ever."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from fasp_envs.solvers.belief_store import (
     LINKS,
     NODE,
     NODES,
+    WORK,
     Scratch,
     Store,
     best_plan,
@@ -23,6 +26,8 @@ from fasp_envs.solvers.belief_store import (
 )
 from fasp_envs.solvers.pomdp import POMDP
 from fasp_envs.util.types import Array
+
+MIXED_SWEEPS = 8
 
 
 class Loops(NamedTuple):
@@ -49,7 +54,7 @@ def _keep(pomdp: POMDP, scratch: Scratch, loops: Loops, plan: int, action: int, 
         loops.links[first + place, 0], loops.links[first + place, 1] = seen, scratch.chosen[seen]
     loops.plans[plan, 2], loops.plans[plan, 3] = action, first + listed
     release(pomdp, scratch, scratch.listed[:listed])
-    return has_room  # type: ignore[no-any-return]
+    return has_room
 
 
 @kernel
@@ -64,17 +69,20 @@ def reactive_loops(pomdp: POMDP, store: Store, scratch: Scratch, column: int, ac
 
 
 @kernel
-def greedy_loops(pomdp: POMDP, store: Store, scratch: Scratch, firsts: Array, is_met: Array, loops: Loops) -> int:
-    """The best plan at the start's belief, and at that of each column which it leads to. Returns how many, or -1.
+def greedy_loops(
+    pomdp: POMDP, store: Store, scratch: Scratch, firsts: Array, is_met: Array, count: int, loops: Loops
+) -> int:
+    """The best plan for each of the first columns in `loops`, and for each that they lead to. Returns how many, or -1.
 
     `is_met` has a flag for each column, and `firsts` says where each group's begin.
     """
-    plans, count, done = loops.plans, 1, 0
-    plans[0, 0], plans[0, 1] = pomdp.groups[-1], store.fixed
+    plans, done = loops.plans, 0
+    for plan in range(count):
+        is_met[firsts[plans[plan, 0]] + plans[plan, 1]] = True
     while done < count:
         group, column = plans[done, 0], plans[done, 1]
         load(pomdp, store, scratch, group, column)
-        action, listed = best_plan(pomdp, store, scratch, group, column, -np.inf)
+        action, listed = best_plan(pomdp, store, scratch, group, column, -np.inf, False)
         listed = complete_plan(pomdp, store, scratch, group, action, listed)
         for seen in scratch.listed[:listed]:
             target, flag = scratch.chosen[seen], firsts[pomdp.groups[seen]] + scratch.chosen[seen]
@@ -88,22 +96,40 @@ def greedy_loops(pomdp: POMDP, store: Store, scratch: Scratch, firsts: Array, is
 
 
 @kernel
-def sweep_loops(pomdp: POMDP, store: Store, scratch: Scratch, loops: Loops, sweeps: int, tolerance: float) -> float:
-    """Bring the plans' alpha vectors toward their values. Returns the largest change in the last sweep."""
-    change = np.inf
-    for _ in range(sweeps):
-        change = 0.0
-        for plan in range(len(loops.plans) - 1, -1, -1):
-            links = loops.links[loops.plans[plan - 1, 3] if plan else 0 : loops.plans[plan, 3]]
-            for link in range(len(links)):
-                gather(pomdp, store, scratch, links[link, 0], links[link, 1])
-            group, column, action = loops.plans[plan, 0], loops.plans[plan, 1], loops.plans[plan, 2]
-            change = max(change, write_alpha(pomdp, store, scratch, group, column, action))
-        if change <= tolerance:
-            break
+def _sweep(pomdp: POMDP, store: Store, scratch: Scratch, loops: Loops) -> None:
+    """Back up each plan's alpha vector in place."""
+    for plan in range(len(loops.plans) - 1, -1, -1):
+        links = loops.links[loops.plans[plan - 1, 3] if plan else 0 : loops.plans[plan, 3]]
+        for link in range(len(links)):
+            gather(pomdp, store, scratch, links[link, 0], links[link, 1])
+        store.counters[WORK] += 15 * len(links)
+        write_alpha(pomdp, store, scratch, loops.plans[plan, 0], loops.plans[plan, 1], loops.plans[plan, 2])
     for cell in range(len(scratch.following)):
         scratch.following[cell] = 0
-    return change
+
+
+def sweep_loops(pomdp: POMDP, store: Store, scratch: Scratch, loops: Loops, accelerates: bool) -> Iterator[float]:
+    """Bring the plans' alpha vectors toward their values, and yield the largest change in each sweep.
+
+    Anderson's acceleration starts each sweep from the mix of the last ones that should change least.
+    """
+    groups, columns = loops.plans[:, :2].T
+    sizes, (bases, rooms) = np.diff(pomdp.first_cells)[pomdp.leaders[groups]], store.places[groups, :2].T
+    owners = np.arange(len(groups)).repeat(sizes)
+    rows = ACTIONS + pomdp.rewards.shape[1] + (2 * sizes - np.cumsum(sizes))[owners] + np.arange(len(owners))
+    places = (bases + columns)[owners] + rows * rooms[owners]
+    results, changes = np.zeros((2, MIXED_SWEEPS, len(places)))
+    for done in itertools.count():
+        before, slot, count = store.pool[places], done % MIXED_SWEEPS, min(done + 1, MIXED_SWEEPS)
+        _sweep(pomdp, store, scratch, loops)
+        results[slot] = store.pool[places]
+        changes[slot] = results[slot] - before
+        store.counters[WORK] += 30 * len(places) + 30_000
+        yield float(abs(changes[slot]).max())
+        if accelerates and count > 1:
+            others = np.delete(changes[:count], slot, axis=0) - changes[slot]
+            shares = np.linalg.lstsq(others @ others.T, -others @ changes[slot], 1e-14)[0]
+            store.pool[places] = results[slot] + shares @ (np.delete(results[:count], slot, axis=0) - results[slot])
 
 
 @kernel

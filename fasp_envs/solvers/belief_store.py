@@ -2,7 +2,7 @@
 
 Each group has a matrix with a column for each stored belief, so that all its columns are compared at once. Below, the
 bound is the best of the columns' alpha vectors. Above, it is the fast informed bound, or the sawtooth through the
-columns' upper values. Each alpha vector is the exact value of a *node*: an action, and a next node for each observation.
+columns' upper values. Each alpha vector is the exact value of a *node*: an action, and each observation's next node.
 Nodes are never changed, so that stays true. Node 0 plays at random for ever.
 """
 
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_envs.jit.decorators import inline, kernel
+from fasp_envs.jit.intrinsics import matrix_at
 from fasp_envs.jit.streams import uniform
 from fasp_envs.solvers.pomdp import POMDP
 from fasp_envs.util.types import Array
@@ -35,7 +36,6 @@ class Store(NamedTuple):
 
 class Scratch(NamedTuple):
     belief: Array  # (largest group,)
-    alpha: Array
     following: Array  # (cells,) the next beliefs, not normalised
     met: Array  # (O,) the observations that have one
     figures: Array  # (O, 3): each one's weight, upper value and lower value
@@ -57,12 +57,15 @@ def open_group(pomdp: POMDP, store: Store, group: Any) -> tuple[Any, Any, Any]:
         store.places[group, BASE],
         store.places[group, ROOM],
     )
-    return store.pool[base : base + rows * room].reshape(rows, room), first, last - first
+    return matrix_at(store.pool, base, rows, room), first, last - first
 
 
-@kernel
-def judge(pomdp: POMDP, store: Store, scratch: Scratch, group: int, belief: Array, nearness: float) -> Any:
-    """A belief's weight, upper value and lower value, its best column, and one with nearly its belief or else -1."""
+@inline
+def _judge(pomdp: POMDP, store: Store, scratch: Scratch, group: int, belief: Array, nearness: float) -> Any:
+    """A belief's weight, upper value and lower value, its best column, and one with nearly its belief or else -1.
+
+    With a negative `nearness`, only the lower value is worked out.
+    """
     (matrix, first, size), actions = open_group(pomdp, store, group), pomdp.rewards.shape[1]
     count = np.uint64(store.places[group, COUNT])
     lowers, ratios, weight, corner, informed = scratch.columns[0], scratch.columns[1], 0.0, 0.0, -np.inf
@@ -72,29 +75,38 @@ def judge(pomdp: POMDP, store: Store, scratch: Scratch, group: int, belief: Arra
         share, stored, alphas = belief[place], matrix[ACTIONS + actions + place], matrix[len(matrix) - size + place]
         weight, corner = weight + share, corner + share * store.corners[first + place]
         inverse = 1 / share if share > 1e-280 else 1e280
-        for column in range(count):
+        for column in range(count if nearness >= 0 else np.uint64(0)):
             ratios[column] = max(ratios[column], stored[column] * inverse)
         for column in range(count if share else np.uint64(0)):
             lowers[column] += share * alphas[column]
+    best = 0
+    for column in range(np.int64(count)):
+        best = column if lowers[column] > lowers[best] else best
+    store.counters[WORK] += (np.int64(count) * (size + 8) // 8 + size * (actions + 8) + 50) * (1 + (nearness >= 0))
+    if nearness < 0:
+        return weight, np.inf, lowers[best], best, -1
     for action in range(actions):
         total = 0.0
         for place in range(size):
             total += belief[place] * store.informed[np.uint64(pomdp.cores[first + place]), action]
         informed = max(informed, total)
-    best, twin, drop, closest, drops = 0, -1, 0.0, (1 + nearness) / weight, matrix[DROP]
+    twin, drop, closest, drops = -1, 0.0, (1 + nearness) / weight, matrix[DROP]
     for column in range(np.int64(count)):
-        if lowers[column] > lowers[best]:
-            best = column
         if drops[column] < drop * ratios[column]:
             drop = drops[column] / ratios[column]
         if ratios[column] <= closest and column >= store.fixed:
             twin, closest = column, ratios[column]
-    store.counters[WORK] += np.int64(count) * (size + 8) // 4 + size * (actions + 8) + 30
     return weight, min(informed, corner + drop), lowers[best], best, twin
 
 
 @kernel
-def look_ahead(pomdp: POMDP, store: Store, scratch: Scratch, group: int, action: int, nearness: float) -> Any:
+def _bounds_at(pomdp: POMDP, store: Store, scratch: Scratch, group: int) -> Any:
+    """The upper and the lower value of `scratch.belief`."""
+    return _judge(pomdp, store, scratch, group, scratch.belief, 0.0)[1:3]
+
+
+@kernel
+def look_ahead(pomdp: POMDP, store: Store, scratch: Scratch, group: int, action: Any, nearness: float) -> Any:
     """An action's upper and lower value at `scratch.belief`, and the number of observations that it leaves in `met`."""
     (first, size), following, figures, count, now = (
         open_group(pomdp, store, group)[1:],
@@ -118,7 +130,7 @@ def look_ahead(pomdp: POMDP, store: Store, scratch: Scratch, group: int, action:
     upper = lower = now
     for seen in scratch.met[:count]:
         belief = following[pomdp.first_cells[seen] : pomdp.first_cells[seen + 1]]
-        weight, high, low, best, twin = judge(pomdp, store, scratch, pomdp.groups[seen], belief, nearness)
+        weight, high, low, best, twin = _judge(pomdp, store, scratch, pomdp.groups[seen], belief, nearness)
         figures[seen, 0], figures[seen, 1], figures[seen, 2] = weight, high, low
         scratch.found[seen, 0], scratch.found[seen, 1] = best, twin
         upper, lower = upper + high, lower + low
@@ -128,7 +140,7 @@ def look_ahead(pomdp: POMDP, store: Store, scratch: Scratch, group: int, action:
 @inline
 def _forget(pomdp: POMDP, scratch: Scratch, count: int) -> None:
     for seen in scratch.met[:count]:
-        for cell in range(pomdp.first_cells[seen], pomdp.first_cells[seen + 1]):
+        for cell in range(np.uint64(pomdp.first_cells[seen]), np.uint64(pomdp.first_cells[seen + 1])):
             scratch.following[cell] = 0
 
 
@@ -140,8 +152,10 @@ def load(pomdp: POMDP, store: Store, scratch: Scratch, group: Any, column: Any) 
 
 
 @kernel
-def best_plan(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: int, floor: float) -> Any:
-    """Tighten each action's upper value, and find the one whose lower value is most above the floor, or else -1.
+def best_plan(
+    pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: int, floor: float, tightens: bool
+) -> Any:
+    """The action whose lower value is most above the floor, or else -1. It `tightens` their upper values if asked to.
 
     Its next columns are left in `chosen`. Also returns how many observations those are for.
     """
@@ -155,7 +169,7 @@ def best_plan(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: 
                 action, top = other, matrix[ACTIONS + other, column]
         if action < 0:
             return best, listed
-        upper, lower, count = look_ahead(pomdp, store, scratch, group, np.int64(action), 0.0)
+        upper, lower, count = look_ahead(pomdp, store, scratch, group, np.int64(action), 0.0 if tightens else -1.0)
         _forget(pomdp, scratch, count)
         matrix[ACTIONS + action, column], scratch.fresh[action] = min(top, upper), True
         if lower > floor:
@@ -168,7 +182,7 @@ def best_plan(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: 
 
 
 @kernel
-def complete_plan(pomdp: POMDP, store: Store, scratch: Scratch, group: int, action: int, listed: int) -> int:
+def complete_plan(pomdp: POMDP, store: Store, scratch: Scratch, group: int, action: int, listed: Any) -> Any:
     """Choose a column for each observation that only other beliefs lead to. Returns the new number of those listed."""
     first, size = open_group(pomdp, store, group)[1:]
     for core in pomdp.cores[first : first + size]:
@@ -190,22 +204,20 @@ def gather(pomdp: POMDP, store: Store, scratch: Scratch, seen: Any, column: Any)
         pomdp.first_cells[seen + 1],
     )
     for cell in range(first, last):
-        scratch.following[cell] = matrix[len(matrix) - last + cell, column]
+        scratch.following[np.uint64(cell)] = matrix[np.uint64(len(matrix) - last + cell), np.uint64(column)]
 
 
 @kernel
-def write_alpha(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: int, action: int) -> float:
-    """Give a column the value of an action that the gathered values follow. Returns the largest change."""
-    (matrix, first, size), change = open_group(pomdp, store, group), 0.0
+def write_alpha(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: int, action: int) -> None:
+    """Give a column the value of an action that the gathered values follow."""
+    matrix, first, size = open_group(pomdp, store, group)
     for place in range(size):
         core = pomdp.cores[first + place]
         row, total = core * pomdp.rewards.shape[1] + action, pomdp.rewards[core, action]
         store.counters[WORK] += np.int64(pomdp.indptr[row + 1]) - np.int64(pomdp.indptr[row]) + 8
         for entry in range(pomdp.indptr[row], pomdp.indptr[row + 1]):
             total += pomdp.weights[entry] * scratch.following[pomdp.cells[entry]]
-        change = max(change, abs(total - matrix[len(matrix) - size + place, column]))
         matrix[len(matrix) - size + place, column] = total
-    return change
 
 
 @inline
@@ -220,8 +232,8 @@ def release(pomdp: POMDP, scratch: Scratch, observations: Array) -> None:
 def _back_up(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: int) -> None:
     (matrix, first, size), counters = open_group(pomdp, store, group), store.counters
     load(pomdp, store, scratch, group, column)
-    _, upper, lower, _, _ = judge(pomdp, store, scratch, group, scratch.belief, 0.0)
-    action, listed = best_plan(pomdp, store, scratch, group, column, lower + 1e-14 * abs(lower))
+    upper, lower = _bounds_at(pomdp, store, scratch, group)
+    action, listed = best_plan(pomdp, store, scratch, group, column, lower + 1e-14 * abs(lower), True)
     if action >= 0:
         listed = complete_plan(pomdp, store, scratch, group, action, listed)
         for seen in scratch.listed[:listed]:
@@ -251,7 +263,7 @@ def _back_up(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: i
 
 
 @kernel
-def add_column(pomdp: POMDP, store: Store, scratch: Scratch, group: int, belief: Array, source: int) -> int:
+def add_column(pomdp: POMDP, store: Store, scratch: Scratch, group: int, belief: Array, source: Any) -> int:
     """Store a belief, with the alpha vector of another column. Returns its column, or -1 if there is no room."""
     (old, first, size), place, actions = (
         open_group(pomdp, store, group),
@@ -285,7 +297,9 @@ def add_column(pomdp: POMDP, store: Store, scratch: Scratch, group: int, belief:
 
 
 @kernel
-def _descend(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: int, slack: float, span: float) -> Any:
+def _descend(
+    pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: Any, slack: float, nearness: float
+) -> Any:
     """Take the action with the best upper value, and draw an observation by how far its gap is past the slack.
 
     Returns the next group and column, or -1 for the column; and the slack there.
@@ -301,7 +315,7 @@ def _descend(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: i
             break
         _forget(pomdp, scratch, count)
         action = top
-        upper, _, count = look_ahead(pomdp, store, scratch, group, np.int64(action), 0.02 * slack / span)
+        upper, _, count = look_ahead(pomdp, store, scratch, group, np.int64(action), nearness)
         matrix[ACTIONS + action, column] = min(matrix[ACTIONS + action, column], upper)
     kept, total, drawn, column = 1e-300, 0.0, -1, -1
     for seen in scratch.met[:count]:
@@ -320,6 +334,28 @@ def _descend(pomdp: POMDP, store: Store, scratch: Scratch, group: int, column: i
 
 
 @kernel
+def scatter(pomdp: POMDP, store: Store, scratch: Scratch, steps: int) -> None:
+    """Store each group's uniform belief, and those that some steps by the upper values meet from there."""
+    for start in range(len(store.places)):
+        group, column = start, np.int64(store.fixed)
+        if store.places[group, COUNT] == column:
+            load(pomdp, store, scratch, group, 0)
+            add_column(pomdp, store, scratch, group, scratch.belief, np.int64(1))
+        for _ in range(steps):
+            if column >= 0:
+                group, column, _ = _descend(pomdp, store, scratch, group, column, 0.0, 0.05)
+
+
+@kernel
+def best_start(pomdp: POMDP, store: Store) -> int:
+    """The node whose value is the start's lower bound."""
+    matrix, best = open_group(pomdp, store, pomdp.groups[-1])[0], 0
+    for column in range(store.places[pomdp.groups[-1], COUNT]):
+        best = column if matrix[-1, column] > matrix[-1, best] else best
+    return int(matrix[NODE, best])
+
+
+@kernel
 def run_trials(pomdp: POMDP, store: Store, scratch: Scratch, work: int, wanted: float, span: float) -> Any:
     """Heuristic search value iteration, until the work is counted, the gap is as wanted, or room runs out.
 
@@ -328,13 +364,13 @@ def run_trials(pomdp: POMDP, store: Store, scratch: Scratch, work: int, wanted: 
     root, counters, path = pomdp.groups[-1], store.counters, scratch.path
     while True:
         scratch.belief[0] = 1
-        _, upper, lower, _, _ = judge(pomdp, store, scratch, root, scratch.belief, 0.0)
+        upper, lower = _bounds_at(pomdp, store, scratch, root)
         if upper - lower <= wanted or counters[WORK] >= work or counters[SHORTAGE]:
             return lower, upper
         group, column, slack, depth = root, store.fixed, (upper - lower) * (0.2 + 0.7 * uniform(scratch.rng)), 0
         while column >= 0 and depth < len(path):
             path[depth, 0], path[depth, 1], depth = group, column, depth + 1
-            group, column, slack = _descend(pomdp, store, scratch, group, column, slack, span)
+            group, column, slack = _descend(pomdp, store, scratch, group, column, slack, 0.02 * slack / span)
         for step in range(depth - 1, -1, -1):
             if counters[NODES] == len(store.nodes) or counters[LINKS] + len(scratch.met) > len(store.links):
                 counters[SHORTAGE] = max(counters[SHORTAGE], 1)

@@ -2,7 +2,8 @@
 
 import contextlib
 import math
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from fasp_envs.util.types import Array
 # A unit of work takes about a nanosecond. By default the search aims for an exact answer at first, and then goes on
 # only while its bounds are far apart.
 FIRST_WORK, DEFAULT_WORK, FAR_APART = 4 * 10**8, 5 * 10**9, 0.003
+MANY_GROUPS, SCATTERINGS, SCATTERED_STEPS, ROUNDS, ROUGH_SWEEPS = 100, 2, 4, 4, 4
 SLICE = 3 * 10**7  # between two looks at the clock
 
 
@@ -55,7 +57,7 @@ class BeliefSearch:
         )
         count = len(pomdp.groups)
         self.scratch = Scratch(
-            *np.zeros((2, sizes.max())),
+            belief=np.zeros(sizes.max()),
             following=np.zeros(len(pomdp.cores)),
             met=np.zeros(count, np.int64),
             figures=np.zeros((count, 3)),
@@ -89,7 +91,7 @@ class BeliefSearch:
             max(0.02 * (self.upper - self.lower), 0) if not is_exact else self._tolerance - self.upper + self.lower
         )
         if lower < self.lower - allowed or self.upper - lower > (effort.gap or math.inf):
-            lower, node = self.lower, self._root_node()
+            lower, node = self.lower, belief_store.best_start(self.pomdp, self.store)
         return BeliefBounds(lower, lower if is_exact else self.upper, self._graph(node))
 
     def _begin(self, effort: Effort) -> None:
@@ -113,87 +115,97 @@ class BeliefSearch:
         self.store.counters[WORK] = 0
 
     def _search(self, effort: Effort, report: Report) -> None:
-        counters, root = self.store.counters, self.pomdp.groups[-1]
+        counters, root, groups = self.store.counters, self.pomdp.groups[-1], len(self.pomdp.leaders)
         belief_store.add_column(self.pomdp, self.store, self.scratch, root, np.ones(1), 0)
         self._trials(0, 0.0)
-        first_gap, next_loops = self.upper - self.lower, 10**5
+        first_gap, next_loops, improvements = self.upper - self.lower, 10**5, 0
+        if groups > MANY_GROUPS and first_gap > self._tolerance:  # trials would take long to visit them all
+            self._iterate_policies(effort)
+            next_loops = 2 * counters[WORK]
         while (gap := self.upper - self.lower) > self._tolerance:
             is_far = gap > FAR_APART * max(abs(self.lower), abs(self.upper), self._floor)
             done = effort.progress(counters[WORK], DEFAULT_WORK if is_far else FIRST_WORK, first_gap, gap)
             if done >= 1:
                 break
             report(done, 1, f"{self.lower:.6g} to {self.upper:.6g}")
-            if counters[SHORTAGE]:
+            if improvements or counters[WORK] >= next_loops:
+                improvements, next_loops = self._close_loops(effort, counters[WORK]), 2 * counters[WORK]
+            else:
                 self._grow(1, len(self.pomdp.groups))
-            self._trials(min(counters[WORK] + SLICE, next_loops), max(self._tolerance, effort.gap or 0))
-            if counters[WORK] >= next_loops:
-                self._close_loops(effort)
-                next_loops = 2 * counters[WORK]
-        if self._looped[0] < self.lower - self._tolerance:
-            self._close_loops(effort)
+                self._trials(min(counters[WORK] + SLICE, next_loops), max(self._tolerance, effort.gap or 0))
+        if self._looped[0] < self.lower - max(self._tolerance, 0.02 * gap):
+            self._close_loops(effort, counters[WORK] / 3)
 
     def _trials(self, work: int, wanted: float) -> None:
         if work or self.store.corners.any() or not self._informed.any():
             found = belief_store.run_trials(self.pomdp, self.store, self.scratch, int(work), wanted, self._span)
             self.lower, self.upper = found
 
-    def _grow(self, nodes: int, links: int) -> None:
-        """Make room for so many more of these, and for whatever matrix could not grow."""
+    def _grow(self, nodes: int, links: int, cells: int = 0) -> None:
+        """Make room for so many more of each, and for whatever matrix could not grow."""
         store, counters = self.store, self.store.counters
-        needed = {
-            "pool": counters[POOL] + counters[SHORTAGE],
-            "nodes": counters[NODES] + nodes,
-            "links": counters[LINKS] + links,
-        }
-        for name, size in needed.items():
+        used = counters[[POOL, NODES, LINKS]]
+        for name, size in zip(("pool", "nodes", "links"), used + np.array([cells + counters[SHORTAGE], nodes, links])):
             if size > len(old := getattr(store, name)):
                 limits.check("entries", 2 * int(size) * old[0].size, "the beliefs need {} entries")
                 (new := np.zeros((2 * size + 1024, *old.shape[1:]), old.dtype))[: len(old)] = old
-                store = store._replace(**{name: new})
+                store = store._replace(**{name: cast(Any, new)})
         self.store, counters[SHORTAGE] = store, 0
         self.scratch = self.scratch._replace(columns=np.zeros((2, 4 * store.places[:, ROOM].max())))
 
-    def _close_loops(self, effort: Effort) -> None:
-        """Try the controller that goes from column to column, if that costs less than the work so far."""
-        store, budget = self.store, max(self.store.counters[WORK], 10**7)
+    def _iterate_policies(self, effort: Effort) -> None:
+        """Scatter some beliefs, and improve a plan for each by modified policy iteration on rough values."""
+        counters, budget = self.store.counters, effort.scale * DEFAULT_WORK
+        for _ in range(SCATTERINGS):
+            if counters[WORK] < budget / 10 and effort.left():
+                self._grow(0, 0, counters[POOL])
+                belief_store.scatter(self.pomdp, self.store, self.scratch, SCATTERED_STEPS)
+        rough, groups = self._copy(), np.arange(len(self.pomdp.leaders))
+        counts = rough.places[:, COUNT] - rough.fixed
+        rough.places[:, RECENT] = np.where(counts, rough.fixed, 1)  # the uniform belief's plan suits most others
+        columns = np.column_stack([groups.repeat(counts), np.concatenate(list(map(np.arange, counts))) + rough.fixed])
+        for _ in range(ROUNDS):
+            if counters[WORK] > budget / 2 or not effort.left() or not (loops := self._plans(rough, columns, budget)):
+                break
+            list(islice(belief_loops.sweep_loops(self.pomdp, rough, self.scratch, loops, False), ROUGH_SWEEPS))
+        self._close_loops(effort, budget / 3, rough)
+
+    def _copy(self) -> Store:
+        return self.store._replace(pool=self.store.pool[: self.store.counters[POOL]].copy())
+
+    def _plans(self, store: Store, columns: Array, budget: float) -> Loops | None:
+        """The best ones for (n, 2) groups and columns, and for all that those lead to; or None if they are too many."""
         counts = store.places[:, COUNT]
-        links = min(counts.sum() * len(self.pomdp.groups), int(budget * (1 - min(self._decay, 0.9)) / 100))
-        if not effort.left():
-            return
-        loops, flags = Loops.blank(counts.sum(), links), np.zeros(counts.sum(), bool)
-        count = belief_loops.greedy_loops(self.pomdp, store, self.scratch, np.cumsum(counts) - counts, flags, loops)
-        node = int(store.counters[NODES])
-        if count > 0 and (value := self._settle(loops.first(count), budget, effort)) is not None:
+        loops = Loops.blank(counts.sum(), min(counts.sum() * len(self.pomdp.groups), int(budget / 1000)))
+        loops.plans[: len(columns), :2], flags = columns, (np.cumsum(counts) - counts, np.zeros(counts.sum(), bool))
+        count = belief_loops.greedy_loops(self.pomdp, store, self.scratch, *flags, len(columns), loops)
+        return loops.first(count) if count > 0 else None
+
+    def _close_loops(self, effort: Effort, budget: float, rough: Store | None = None) -> bool:
+        """Try a controller that goes from column to column. Returns whether it took a third off the gap."""
+        gap, budget, node = self.upper - self.lower, max(budget, 10**7), int(self.store.counters[NODES])
+        start = np.array([[self.pomdp.groups[-1], self.store.fixed]])
+        loops = self._plans(rough or self.store, start, budget) if effort.left() else None
+        if loops and (value := self._settle(loops, budget, effort, rough)) is not None:
             self._looped = (value, node) if value > self._looped[0] + self._tolerance / 10 else self._looped
             self._trials(0, 0.0)
+        return self.upper - self.lower < gap * 2 / 3
 
-    def _settle(self, loops: Loops, budget: float, effort: Effort) -> float | None:
-        """Find the plans' values and adopt them. Returns the first one's, or None if they do not settle in the budget."""
+    def _settle(self, loops: Loops, budget: float, effort: Effort, rough: Store | None = None) -> float | None:
+        """Find the plans' values and adopt them. Returns the first one's, or None if they do not settle in time."""
         self._grow(len(loops.plans), len(loops.links))
-        pomdp, store, counters = self.pomdp, self.store, self.store.counters
-        if self._decay > 1 - 1e-6 and not _ends(pomdp, loops, store.fixed):
+        store, counters, fades = self.store, self.store.counters, self._decay < 1 - 1e-6
+        ends = _ends(self.pomdp, loops)
+        if not (fades or ends):
             return None  # a loop that pays nothing would keep whatever value it started from
-        settled, began = store._replace(pool=store.pool[: counters[POOL]].copy()), counters[WORK]
-        tolerance = max(1e-2 * self._tolerance * (1 - self._decay), 0)
-        change = belief_loops.sweep_loops(pomdp, settled, self.scratch, loops, 1, tolerance)
-        each = int(counters[WORK] - began) + 10 * len(loops.links)
-        needed = (
-            math.log(max(tolerance / change, 1e-17)) / math.log(self._decay) / 3
-            if 0 < self._decay < 1 - 1e-6 and change
-            else 0
-        )
-        for _ in range(math.ceil(budget / SLICE) * (needed * each < budget)):
-            if change <= tolerance or not effort.left():
+        settled, began = rough or self._copy(), counters[WORK]
+        tolerance = 0.0 if ends else 1e-2 * self._tolerance * (1 - self._decay)
+        for change in belief_loops.sweep_loops(self.pomdp, settled, self.scratch, loops, not ends):
+            if change <= tolerance:
+                return float(belief_loops.adopt_loops(self.pomdp, store, settled, loops))
+            if counters[WORK] - began > budget or not effort.left():
                 break
-            change = belief_loops.sweep_loops(
-                pomdp, settled, self.scratch, loops, 1 + int(min(budget, SLICE)) // each, tolerance
-            )
-        return belief_loops.adopt_loops(pomdp, store, settled, loops) if change <= tolerance else None
-
-    def _root_node(self) -> int:
-        root = self.pomdp.groups[-1]
-        matrix = belief_store.open_group(self.pomdp, self.store, root)[0][:, : self.store.places[root, COUNT]]
-        return int(matrix[belief_store.NODE, matrix[-1].argmax()])
+        return None
 
     def _graph(self, root: int) -> PolicyGraph:
         """The nodes that this one leads to. Links to node 0 are left out."""
@@ -209,7 +221,7 @@ class BeliefSearch:
         return PolicyGraph(np.searchsorted(owners, np.arange(count + 1)), seen, nodes[targets, 0], numbers[targets])
 
 
-def _ends(pomdp: POMDP, loops: Loops, fixed: int) -> bool:
+def _ends(pomdp: POMDP, loops: Loops) -> bool:
     """Whether no plan can lead back to itself."""
     from scipy import sparse
     from scipy.sparse import csgraph

@@ -94,7 +94,7 @@ def _through(steps: Sparse, waits: Sparse) -> Sparse:
     given = [(own.indptr.astype(np.int64), own.indices.astype(np.uint32), own.data) for own in (steps, waits)]
     while done < steps.shape[0]:
         out = np.zeros(steps.shape[0] - done + 1, np.int64), np.empty(room, np.uint32), np.empty(room)
-        if (rows := _follow(*given, done, scratch, out)) < 0:
+        if (rows := _follow(given[0], given[1], done, scratch, out)) < 0:
             raise TooLargeError("the others' turns go on too long to be folded into one step")
         used, done = out[0][rows], done + rows
         pieces.append(

@@ -1,5 +1,7 @@
 """Tables of a game that is stopped after some time."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from fasp_envs.tabular.numbering import Numbering
 from fasp_envs.tabular.tables import BaseTables, Labels, Transitions
 from fasp_envs.util.limits import limits
-from fasp_envs.util.types import Array
+from fasp_envs.util.types import Array, Label
 
 Kind = TypeVar("Kind", bound=BaseTables)
 
@@ -55,17 +57,14 @@ def clocked(tables: Kind, clock: Clock) -> Kind:
         own["turns"][(times == limit) & ~own["terminal"]] = np.eye(own["turns"].shape[1])[-1]
     return tables.with_entries(
         Transitions(*map(np.concatenate, zip(*parts))),
-        states=Labels(np.column_stack([states, times]), _Timed(tables.states)),
+        states=Labels(np.column_stack([states, times]), partial(_timed, tables.states)),
         initial=np.append(tables.initial[layers[0]], np.zeros(len(states) - len(layers[0]))),
         **own,
     )
 
 
-class _Timed(NamedTuple):
-    states: object
-
-    def __call__(self, key: Array) -> tuple[object, int]:
-        return self.states[int(key[0])], int(key[1])  # type: ignore[index]
+def _timed(states: Sequence[Label], key: Array) -> Label:
+    return states[int(key[0])], int(key[1])
 
 
 def count_paths(tables: BaseTables, steps: int, most: float) -> float:
@@ -74,7 +73,7 @@ def count_paths(tables: BaseTables, steps: int, most: float) -> float:
     entries = tables.entries(live[owners] * tables.moves.count + moves)
     sources, paths = live[owners][entries.rows], 1.0 * (tables.initial > 0)
     for _ in range(steps):
-        paths = np.bincount(entries.next_states, paths[sources], tables.size)
+        paths = 1.0 * np.bincount(entries.next_states, paths[sources], tables.size)
         if not 0 < paths.sum() <= most:
             break
     return float(paths.sum())

@@ -238,6 +238,7 @@ class LabelledTables:
     masks: Sequence[Array] | None = None  # for each agent, (observations, actions); None if there are none
     redraws_masked: bool = True  # as on a spec
     inputs_digest: str | None = None  # that of the game which these were made from, if agents see what they saw there
+    has_folded_states: bool = False  # whether a state is a file's own, and then the law of what is seen there
 
     def __repr__(self) -> str:
         return self.title

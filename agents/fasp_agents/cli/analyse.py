@@ -12,11 +12,13 @@ from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, 
 from fasp_agents.outputs import require_policy_path
 from fasp_agents.reports import Table, cell_text
 
+Horizon = Annotated[int | None, typer.Option(min=1, help="Sum only this many steps.")]
 Gap = Annotated[float | None, typer.Option(min=0, help="Go on until the bounds are this close.")]
 Seconds = Annotated[float | None, typer.Option(min=0, help="Stop with the bounds after about this long.")]
 GRADE_COLUMNS = (
     "policy", "agents", "exploitability", "exploitability_upper", "exploitability_is_exact",
     "value", "value_low", "value_high", "value_is_exact", "centralised", "error", "gap_to", "value_of", "others",
+    "exploitability_is_sampled",
 )  # fmt: skip
 
 
@@ -40,6 +42,7 @@ def solve(
     name: GameName,
     options: Options = None,
     out: Annotated[Path | None, typer.Option(help="Save the policies to this file.")] = None,
+    horizon: Horizon = None,
     gap: Gap = None,
     seconds: Seconds = None,
     as_json: AsJson = False,
@@ -51,7 +54,7 @@ def solve(
     if out:
         require_policy_path(out)
     with progress(f"Solving {spec_of(game).name}"):
-        solution = fasp.solve(game, gap=gap, seconds=seconds)
+        solution = fasp.solve(game, horizon=horizon, gap=gap, seconds=seconds)
     if out:
         fasp.save_policy(out, game, solution.policies, method="solve")
     if as_json:
@@ -69,7 +72,7 @@ def solve(
         return
     show(Table("", ["agent", "value"], list(solution.values.items())))
     if solution.exact or solution.method == "grid":
-        kind = "Bellman error" if hasattr(solution, "q") else "duality gap"
+        kind = "Bellman error" if hasattr(solution, "q") else "gap between its bounds"
         print(f"{'Exact' if solution.exact else 'Approximate, on a grid'}; the {kind} is {solution.residual:.1e}.")
     else:
         print(f"The optimal value of {game.agents[0]} is from {solution.lower:.9g} to {solution.upper:.9g}.")
@@ -83,7 +86,9 @@ def grade(
         list[str] | None, typer.Option("--seat", help="Grade only this agent's part, which every policy must have.")
     ] = None,
     others: Annotated[str, typer.Option(help="Who fills the other seats when a value is taken.")] = "random",
-    horizon: Annotated[int | None, typer.Option(min=1, help="Give only the value, over this many steps.")] = None,
+    horizon: Horizon = None,
+    gap: Gap = None,
+    seconds: Seconds = None,
     trust: Trust = False,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
@@ -101,7 +106,14 @@ def grade(
             report(done, len(policies))
             try:
                 opened = open_policy(policy, trust)
-                figures = grading.grade(game, dict.fromkeys(seats, opened) if seats else opened, rival, horizon=horizon)
+                figures = grading.grade(
+                    game,
+                    dict.fromkeys(seats, opened) if seats else opened,
+                    rival,
+                    horizon=horizon,
+                    gap=gap,
+                    seconds=seconds,
+                )
                 is_alone = len(figures["agents"]) == len(game.agents)
                 rows.append({"policy": policy, **figures, "others": None if is_alone else others})
             except Exception as error:  # one student's file must not stop the class's
@@ -131,13 +143,15 @@ def _readable(row: dict[str, Any]) -> list[Any]:
         return [row["policy"], "", "", "", f"error: {row['error']}"]
     gap = cell_text(row.get("exploitability"))
     if gap:
-        gap += " (exact)" if row["exploitability_is_exact"] else f" to {row['exploitability_upper']:.6g} (bounds)"
+        kind = "sampled, 95%" if row["exploitability_is_sampled"] else "bounds"
+        gap += " (exact)" if row["exploitability_is_exact"] else f" to {row['exploitability_upper']:.6g} ({kind})"
     value = (
         f"{cell_text(row['value'])} (exact)"
         if row["value_is_exact"]
         else f"{row['value_low']:.4g} to {row['value_high']:.4g} (sampled, 95%)"
     )
     notes = [f"from {'the optimum' if row['gap_to'] == 'optimum' else 'an equilibrium'}"] if gap else []
+    notes += [f"no exploitability: {row['why_not']}"] if "why_not" in row else []
     notes += [f"value of {row['value_of']}" + (f" with {row['others']}" if row.get("others") else "")]
     return [
         row["policy"],

@@ -33,7 +33,7 @@ LEARNERS = {
     "empirical-model": "EmpiricalModel",
     "cfr": "CFR",
 }
-NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo")
+NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo", "recurrent-ppo")
 TABULAR_STEPS, CFR_ITERATIONS = 2_000_000, 1000
 DEMO_STEPS = 7_000_000
 
@@ -46,6 +46,7 @@ def train(
     seat: Annotated[str | None, typer.Option(help="The only agent that learns; implies --mode fixed.")] = None,
     others: Annotated[str | None, typer.Option(help="The fixed opponent; implies --mode fixed.")] = None,
     steps: Annotated[int | None, typer.Option(min=1)] = None,
+    frames: Annotated[int | None, typer.Option(min=1, help="Stack so many of an agent's last observations.")] = None,
     seed: Seed = 0,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a training setting.")
@@ -63,6 +64,7 @@ def train(
     check_choice("algorithm", algorithm, [*NEURAL, *LEARNERS])
     game, rival = open_game(name, options), open_policy(others or "random", trust)
     title, chosen = spec_of(game).name, assignments(settings)
+    chosen |= {"frames": frames} if frames else {}
     mode = mode or ("fixed" if seat or others else "shared")
     default = Path("runs", re.sub(r"[^\w.-]+", "-", f"{algorithm}-{title.removeprefix('fasp/')}-{seed}") + ".npz")
     with nullcontext(out) if out else claimed(default) as path, progress(f"Training {algorithm} on {title}") as report:
@@ -102,7 +104,7 @@ def train(
     try:
         with progress("Grading"):
             row |= grading.grade(game, path, rival)
-    except fasp.DivergenceError as error:
+    except (fasp.DivergenceError, fasp.TooLargeError) as error:
         row["error"] = str(error)
     if as_json:
         show_json(row | {"files": list(map(str, paths))})

@@ -58,7 +58,6 @@ def play(
 ) -> None:
     """Watch an episode, play one from the keyboard, or save a GIF. Unnamed seats play as well as is known."""
 
-    from fasp_agents.episodes import episode
     from fasp_agents.replays import animation
     from fasp_envs.toolkit.drawing import Screen, text
 
@@ -66,7 +65,9 @@ def play(
     if gif:
         require_replaceable(gif, "a GIF", lambda path: path.read_bytes().startswith(b"GIF8"))
     seated = _seated(game, policies or [], trust)
-    states = _with_keyboard(game, keyboard, seated, steps, seed) if keyboard else episode(game, seated, steps, seed)
+    states, notes = (
+        (_with_keyboard(game, keyboard, seated, steps, seed), []) if keyboard else _watched(game, seated, steps, seed)
+    )
     if gif:
         write_atomically(gif, animation(game, states))
     if as_json:
@@ -79,9 +80,28 @@ def play(
             if window:
                 screen.render("human", state)
             else:
-                _draw(f"{text(game, state)}\nstep {step}")
+                _draw(f"{text(game, state)}\nstep {step}{notes[step]}")
                 time.sleep(FRAME_SECONDS * sys.stdout.isatty())
         screen.close()
+
+
+def _watched(game: Any, policies: dict[str, Any], steps: int, seed: int | None) -> tuple[list[Any], list[str]]:
+    """Each state, and what each agent did and then sees. The last is left out where it would fill the screen."""
+    from fasp_agents.episodes import turns
+    from fasp_envs.toolkit.drawing import label_text
+    from fasp_envs.toolkit.games import Soccer, spec_of
+
+    spec, states, notes = spec_of(game), [], []
+    agents = game.agents if spec.has_finite_observations and not isinstance(game, Soccer) else ()
+    for turn in turns(game, policies, 1, steps, seed):
+        states.append(turn.label(0))
+        notes.append("")
+        for agent, actions, action, seen in zip(
+            agents, spec.action_labels, turn.actions[0], turn.observations[0].tolist()
+        ):
+            played = f"played {label_text(actions[action])}, and " if action >= 0 else ""
+            notes[-1] += f"\n{agent} {played}sees {label_text(spec.labels(agent)[seen])}"
+    return states, notes
 
 
 def _seated(game: Any, policies: list[str], trust: bool) -> dict[str, Any]:
@@ -108,8 +128,8 @@ def _best_known(game: Any) -> Any:
     named = [name for name in ("optimal", "scripted") if name in spec.named_policies()]
     if spec.compiled_rules is None or not named:
         try:
-            return fasp.solve(game, seconds=SOLVING_SECONDS).policies
-        except ValueError:
+            return fasp.solve(game, seconds=SOLVING_SECONDS if spec.is_tree_by_design else None).policies
+        except (ValueError, fasp.ConvergenceError):
             pass
     return (*named, "random")[0]
 

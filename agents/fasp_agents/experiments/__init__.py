@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from fasp_agents.reports import Table
 
-NAMES = ("abap", "bap", "conventions", "littman", "peshkin", "phantom", "roles", "selfplay")
+NAMES = ("abap", "bap", "conventions", "littman", "memory", "peshkin", "phantom", "roles", "selfplay")
 
 Item = TypeVar("Item")
 

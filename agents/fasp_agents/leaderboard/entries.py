@@ -61,7 +61,7 @@ def _cfr(run: Assignment) -> Any:
     return fasp_agents.CFR(run.game).learn(CFR_ITERATIONS).policies
 
 
-def _neural(algorithm: str, mode: str, run: Assignment) -> Any:
+def _neural(algorithm: str, mode: str, run: Assignment, **settings: Any) -> Any:
     from fasp_agents.sb3 import train
 
     passed = [0]
@@ -71,7 +71,7 @@ def _neural(algorithm: str, mode: str, run: Assignment) -> Any:
             passed[0] = int(progress * CURVE_POINTS)
             run.checkpoint(progress, models)
 
-    return train(algorithm, run.game, mode=mode, seed=run.seed, steps=run.steps, watch=watch).models
+    return train(algorithm, run.game, mode=mode, seed=run.seed, steps=run.steps, watch=watch, **settings).models
 
 
 def _learner(kind: str, run: Assignment) -> Any:
@@ -109,8 +109,8 @@ def _own_team(wrapper: str | None, run: Assignment) -> Any:
     return _joint_team(wrapper, run.game, run.seed, run.seed, run.steps)
 
 
-def _sb3(name: str, algorithm: str, mode: str = "shared", budget: float = 1) -> Entry:
-    return Entry(name, "learned", partial(_neural, algorithm, mode), budget, needs_sb3=True)
+def _sb3(name: str, algorithm: str, mode: str = "shared", budget: float = 1, **settings: Any) -> Entry:
+    return Entry(name, "learned", partial(_neural, algorithm, mode, **settings), budget, needs_sb3=True)
 
 
 BUILT_IN = {
@@ -123,6 +123,7 @@ BUILT_IN = {
         Entry("Best reactive", "reference", _best_reactive, 0),
         Entry("CFR+", "reference", _cfr, 0),
         _sb3("PPO", "ppo"),
+        _sb3("PPO, 8 frames", "ppo", frames=8),
         _sb3("PPO, pool", "ppo", "pool"),
         _sb3("PPO, separate", "ppo", "separate"),
         _sb3("PPO, central", "ppo", "central"),

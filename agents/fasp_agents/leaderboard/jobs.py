@@ -140,11 +140,14 @@ class Training(Job):
     def _metrics(self, policies: PolicyLike) -> dict[str, Any]:
         game, seed = self.task.game, self.seeds[0]
         if self.task.track == "cooperative":
-            return dict(zip(("value", "exact"), self._value(policies, seed)))
+            found: dict[str, Any] = dict(zip(("value", "exact"), self._value(policies, seed)))
+            if (self.entry.name, seed) == ("Random", 0) and "Optimal" not in self.task.entries:
+                found["optimum_at_most"] = fasp.solve(game, horizon=self.task.horizon).upper
+            return found
         metrics: dict[str, Any] = {"against_random": self._against(policies, YARDSTICK, seed), "exact": False}
         if self.task.track == "competitive":
-            found = fasp.exploitability(game, policies)
-            metrics |= {"exploitability": found.lower, "upper": found.upper, "exact": found.exact}
+            grade = fasp.exploitability(game, policies)
+            metrics |= {"exploitability": grade.lower, "upper": grade.upper, "exact": grade.exact}
             metrics["against_equilibrium"] = (
                 self._against(policies, "optimal", seed) if "Optimal" in self.task.entries else None
             )

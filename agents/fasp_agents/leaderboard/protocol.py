@@ -56,6 +56,7 @@ class Protocol:
 _SOCCER = ("Random", "Scripted", "Q-learning", "PPO", "A2C")
 _SIMULTANEOUS = ("Optimal", "Minimax-Q", "Empirical model")
 _TEAM = ("Random", "Scripted", "Policy gradient", "PPO", "A2C", "MaskablePPO")
+_MEMORY = ("Random", "Optimal", "Best reactive", "PPO", "PPO, 8 frames")
 _COORDINATION = ("Random", "Optimal", "PPO", "PPO, central", "DQN, central", "Joint values")
 _MATRIX = (*_COORDINATION, "PPO, separate", "Q-learning", "Joint values + BAP")
 
@@ -96,6 +97,7 @@ TASKS = (
         ("Random", "Best reactive", "Policy gradient", "PPO", "A2C"),
         100,
     ),
+    *(Task("cooperative", f"fasp/{name}-v0", 200_000, _MEMORY) for name in ("Tiger", "DecTiger", "TMaze")),
     Task("team", "fasp/TeamSoccer-v0", 1_000_000, (*_TEAM, "Greedy", "Defensive")),
 )
 

@@ -142,7 +142,9 @@ def _cooperative(board: Board, records: Sequence[ResultRecord]) -> None:
         )
     else:
         top = max((row.metric("value").max() for row in board.rows if not row["sees_everything"]), default=np.nan)
-        board.note = f"No optimum is known, so scores use the best known value, {top:.4g}."
+        bound = random and random.runs[0]["metrics"].get("optimum_at_most")
+        known = "No optimum is known" if bound is None else f"No policy, even with memory, gets over {bound:.4g}"
+        board.note = f"{known}. Scores use the best known value, {top:.4g}."
     floor = random.metric("value").mean() if random else np.nan
     can_score = top > floor
     board.note = board.note if can_score else "Scores need the Random row, and one that beats it."

@@ -17,6 +17,8 @@ def families(game: Game) -> list[str]:
         )
     if isinstance(game, NavigationRoom):
         return ["all", "navigation"]
+    if game.id in ("fasp/Tiger-v0", "fasp/TMaze-v0"):
+        return ["all", "small", "memory"]
     spec = spec_of(game)
     is_large_tree = spec.is_tree_by_design or (spec.redraws_masked and not tree_of(spec).obstacle)
     is_large_tree = is_large_tree and (not spec.has_finite_observations or max(spec.observation_counts) > 500)
@@ -28,7 +30,9 @@ def settings_for(algorithm: str, game: Game) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for table in (tables[family] for family in families(game)):
         settings |= {name: value for name, value in table.items() if not isinstance(value, dict)}
-        settings |= table.get(algorithm.removeprefix("maskable-"), {})
+        settings |= table.get(algorithm.rpartition("-")[2], {})
+    if algorithm == "recurrent-ppo":
+        settings |= tables["recurrent-ppo"]
     return settings
 
 
@@ -38,6 +42,7 @@ def with_overrides(settings: dict[str, Any], overrides: dict[str, Any], algorith
     obstacles = {
         "anchor": algorithm not in ("ppo", "a2c") and "only ppo and a2c take an anchor",
         "sharpness": algorithm == "dqn" and "dqn takes no sharpness",
+        "frames": algorithm == "recurrent-ppo" and "recurrent-ppo has a memory of its own, so it takes no frames",
         "pool_size": mode != "pool" and "pool_size needs mode='pool'",
         "phases": mode not in ("pool", "separate") and "phases needs mode='pool' or mode='separate'",
     }

@@ -26,14 +26,16 @@ from fasp_agents.extras import require
 from fasp_agents.sb3.anchor import AnchoredPolicy
 from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, sharpen
 from fasp_agents.sb3.settings import settings_for, with_overrides
-from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env
+from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env, own_turns, stacked
 from fasp_envs import Game, GameLike, PolicyLike
 from fasp_envs.toolkit.basics import FilePath, Generators, check_choice, check_integer, write_atomically
 from fasp_envs.toolkit.games import Frozen, spec_of
 
-ALGORITHMS = {"ppo": "PPO", "a2c": "A2C", "dqn": "DQN", "maskable-ppo": "MaskablePPO"}
+ALGORITHMS = {"ppo": "PPO", "a2c": "A2C", "dqn": "DQN", "maskable-ppo": "MaskablePPO", "recurrent-ppo": "RecurrentPPO"}
 MODES = ("shared", "separate", "central", "fixed", "pool")
-OPTIONAL_SETTINGS = ("max_cycles", "anchor")
+OPTIONAL_SETTINGS = ("max_cycles", "anchor", "frames")
+
+MOST_FRAMES = 1000
 
 Watcher = Callable[[float, Mapping[str, Any]], None]
 
@@ -118,7 +120,8 @@ def train(
     """Train an SB3 baseline with the settings in `defaults.toml`.
 
     Args:
-        algorithm: "ppo", "a2c", "dqn" or "maskable-ppo". Where masks give the legal actions, "ppo" keeps to them.
+        algorithm: "ppo", "a2c", "dqn", "maskable-ppo" or "recurrent-ppo". Where masks give the legal actions,
+            "ppo" keeps to them.
         game: a game, an id or a model file.
         mode: "shared" (one network in every seat), "separate" (one for each agent), "central" (one controller),
             "fixed" (`seat` against `others`) or "pool" (one network against its past versions).
@@ -127,7 +130,7 @@ def train(
         seed: fixes the run. The global generators are put back afterwards.
         log: a folder for TensorBoard and CSV logs, with exact grades.
         watch: `watch(progress, models)` is called before each rollout, with a progress from 0 to 1.
-        **overrides: any setting of that file, such as `steps`, or of the algorithm's constructor.
+        **overrides: any setting of that file, such as `steps` or `frames`, or of the algorithm's constructor.
 
     Returns:
         A `Trained`, whose `.models` serve wherever policies are taken.
@@ -158,16 +161,21 @@ def train(
     for name in overrides:
         check_choice("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
     settings = with_overrides(settings, overrides, algorithm, mode)
-    run = _Run(game, check_choice("mode", mode, MODES), others, settings, watch)
+    run = _Run(game, check_choice("mode", mode, MODES), others, settings, watch, "memory" in settings)
     agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
     groups = [[agent] for agent in agents] if mode == "separate" else [agents]
     with _contained():
         for number, group in enumerate(groups):
             model = kind(
-                _anchored_policy(is_masked) if "anchor" in settings else "MlpPolicy",
+                _anchored_policy(is_masked)
+                if "anchor" in settings
+                else "MlpLstmPolicy"
+                if "memory" in settings
+                else "MlpPolicy",
                 run.environment(group),
                 seed=int(np.random.SeedSequence([check_integer("seed", seed, 0), number]).generate_state(1)[0] // 2),
-                policy_kwargs={"net_arch": list(settings["network"]), "activation_fn": torch.nn.ReLU},
+                policy_kwargs={"net_arch": list(settings["network"]), "activation_fn": torch.nn.ReLU}
+                | ({"lstm_hidden_size": settings["memory"]} if "memory" in settings else {}),
                 **{"gamma": run.gamma, "device": "cpu"} | {name: settings[name] for name in accepted & set(settings)},
             )
             folder = None if log is None else str(Path(log) / (group[0] if len(groups) > 1 else ""))
@@ -204,7 +212,13 @@ def _contained() -> Iterator[None]:
 
 class _Run:
     def __init__(
-        self, game: Game, mode: str, others: PolicyLike, settings: dict[str, Any], watch: Watcher | None
+        self,
+        game: Game,
+        mode: str,
+        others: PolicyLike,
+        settings: dict[str, Any],
+        watch: Watcher | None,
+        is_recurrent: bool,
     ) -> None:
         self.game, self.mode, self.others, self.settings, self.watch = game, mode, others, settings, watch
         self.models: dict[str, Any] = {}
@@ -214,7 +228,10 @@ class _Run:
         self.spec = spec = spec_of(game)
         self.reward_unit = float(abs(spec.reward_table).max()) or 1.0  # so that one set of defaults suits any scale
         # SB3 discounts once for each decision, which with turns is about one round.
-        is_one_seat = mode in ("fixed", "separate")
+        self.frames = check_integer("frames", settings.get("frames", 1), 1, MOST_FRAMES)
+        # A memory must not take in other agents' turns, so each seat then has games of its own against the network.
+        self.plays_itself = mode == "shared" and spec.turn_taking and (is_recurrent or self.frames > 1)
+        is_one_seat = mode in ("fixed", "separate") or self.plays_itself
         self.gamma = game.discount ** (len(game.agents) if spec.turn_taking and is_one_seat else 1)
 
     def environment(self, agents: Sequence[str]) -> VecEnv:
@@ -228,24 +245,28 @@ class _Run:
             env: VecEnv = VecMonitor(
                 FaspVecEnv(*(fasp.batch_env(game, games, seats=side, **options) for side in sides))
             )
+        elif self.plays_itself:
+            env = VecMonitor(FaspVecEnv(*(own_turns(game, games, agent, **options) for agent in agents)))
         elif self.mode == "shared":
             env = make_vec_env(game, games, seat="shared", others=self.others, **options)
         else:
             others = "random" if self.mode == "separate" else self.others
             env = make_vec_env(game, slots, seat=list(agents), others=others, **options)
-
-        return env if self.reward_unit == 1 else AfterEachStep(env, unit=self.reward_unit)
+        env = env if self.reward_unit == 1 else AfterEachStep(env, unit=self.reward_unit)
+        return env if self.frames == 1 else stacked(env, self.frames)
 
     def learn(self, groups: Sequence[Sequence[str]], graded: bool) -> None:
         """Separate learners take short turns, each among the others as they then are."""
         models = [self.models[group[0]] for group in groups]
+        fixed = self.others if isinstance(self.others, Mapping) else {}
+        for view in models[0].env.unwrapped.views if self.plays_itself and len(self.game.agents) > 1 else ():
+            view.set_others({**fixed, **self.models})
         turns = self.settings["phases"] if len(groups) > 1 else 1
         graders = [ExactGrade(self.game, self.steps // len(groups) // 20, self.others, self.models) for _ in groups]
         for turn in range(1, turns + 1):
             for model, grader in zip(models, graders):
                 if (due := math.ceil(self.steps / len(groups) * turn / turns) - model.num_timesteps) > 0:
                     if len(groups) > 1:
-                        fixed = self.others if isinstance(self.others, Mapping) else {}
                         model.env.unwrapped.views[0].set_others(Frozen({**fixed, **self.models}))
                     callbacks = [EachRollout(partial(self._before_rollout, models)), *[grader] * graded]
                     model.learn(due, callbacks, reset_num_timesteps=turn == 1, log_interval=self._log_interval(model))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack, VecMonitor
 
 import fasp_envs as fasp
 from fasp_envs import Game, GameLike, PolicyLike, batch_env, vector_env
@@ -260,6 +260,18 @@ def make_vec_env(
     if seed is not None:
         env.seed(seed)
     return env
+
+
+def own_turns(game: Game, count: int, agent: str, **options: Any) -> vector_env:
+    return vector_env(game, count, seat=agent, autoreset_mode=AutoresetMode.SAME_STEP, **options)
+
+
+def stacked(env: VecEnv, frames: int) -> VecEnv:
+    """`VecFrameStack`, whose space still says what it was made for, and now also how it stacks."""
+    stack = VecFrameStack(env, frames)
+    marks = {name: getattr(env.observation_space, name) for name in ("seating", "origin")}
+    vars(stack.observation_space).update(marks, stacking=(frames, "zero"))
+    return stack
 
 
 def learners(game: Game, others: PolicyLike) -> list[str]:

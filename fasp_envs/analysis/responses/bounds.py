@@ -32,8 +32,8 @@ def _run(problem: ResponseProblem) -> BestResponse:
     reached = []
     for start in starts:
         iterate = fine.measure(start, objective)
-        if iterate.value < closed:
-            iterate = fine.measure(rough.climb(start, objective, ASCENT_TOLERANCE).tables, objective)
+        if iterate.value < closed and problem.effort.left():
+            iterate = fine.measure(rough.climb(start, objective, ASCENT_TOLERANCE, problem.effort).tables, objective)
         reached.append(iterate)
         if iterate.value >= closed:
             break

@@ -68,7 +68,7 @@ class ResponseProblem:
     @cached_property
     def legal(self) -> Array:
         """(decision points, the MDP's actions) flags, which hold also where masked actions may be taken."""
-        return self.induced.stand_ins(self.mdp, self.seats) == np.arange(self.mdp.action_count)
+        return np.asarray(self.induced.stand_ins(self.mdp, self.seats) == np.arange(self.mdp.action_count))
 
     @cached_property
     def identified_points(self) -> list[Array] | None:

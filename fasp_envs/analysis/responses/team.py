@@ -57,8 +57,9 @@ def _search(problem: ResponseProblem) -> BestResponse:
 
 def _in_turn(problem: ResponseProblem) -> BestResponse:
     """Above is the team that shares its observations. No search need close the gap to that, so none is asked to."""
-    upper = search_beliefs(problem, problem.effort.share(0.5)._replace(gap=None, scale=0.5))[0].upper
-    starts = [GRADIENT_ASCENT.run(problem)] if problem.effort.left() else []
+    upper, starts = search_beliefs(problem, problem.effort.share(0.4)._replace(gap=None, scale=0.5))[0].upper, []
+    with contextlib.suppress(KeyboardInterrupt), progress("Climbing to the best reactive team"):
+        starts += [GRADIENT_ASCENT.run(problem)] if problem.effort.left() else []
     return _improved(problem, starts, upper, APART)
 
 

@@ -52,12 +52,12 @@ def solve(
 ) -> Solution:
     """The minimax equilibrium of two zero-sum or constant-sum sides, or the optimum of one shared reward.
 
-    In a fully observed game the answer is certified in every state.
-    It solves V(s) = max_x min_y Σ_a,b x(a) y(b) [r(s, a, b) + discount Σ_s' T(s' | s, a, b) V(s')]. With one
-    shared reward there is no minimiser.
+    In a fully observed game it solves V(s) = max_x min_y Σ_a,b x(a) y(b) [r(s, a, b) + discount Σ_s' T(s' | s, a, b)
+    V(s')], and the answer is certified in every state. With one shared reward there is no minimiser.
 
     Agents who do not see the state may remember all their own observations and actions. One agent, or a team, is
-    solved to certified bounds, which often meet. Two rivals are too, if the game always ends. Ctrl-C gives the bounds reached so far.
+    solved to certified bounds, which often meet. Two rivals are too, if the game always ends. Ctrl-C gives the bounds
+    reached so far.
 
     Args:
         game: a game, an id or a model file. A (rows, columns) matrix stands for a one-shot game in which the row
@@ -70,7 +70,7 @@ def solve(
         A `Solution`, with `.policies` and `.values` by agent, and `.lower` and `.upper` on the first agent's value.
 
     Raises:
-        ValueError: two sides have hidden information in a game that need not end, or its rewards are neither shared nor zero-sum.
+        ValueError: the rewards are neither shared nor zero-sum, or rivals do not see the state and may play for ever.
         TooLargeError: its tables do not fit.
         ConvergenceError, DivergenceError: the solver stopped short, or an undiscounted sum has no finite value.
 
