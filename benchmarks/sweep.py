@@ -102,6 +102,22 @@ def opponents():
     return Table("A step against other opponents", ["Game and opponent", "Gym", "Vector × 4,096"], rows)
 
 
+def with_memory():
+    cases = {
+        "`solve`, Tiger": lambda: fasp.solve("Tiger"),
+        "`solve`, TMaze of 70 squares": lambda: fasp.solve(fasp.game("TMaze", length=70)),
+        "`solve`, DecTiger, 5 steps": lambda: fasp.solve(fasp.game("DecTiger", horizon=5)),
+        "`solve`, DecTiger, 6 steps": lambda: fasp.solve(fasp.game("DecTiger", horizon=6)),
+        "`exploitability`, StaleSoccer, scripted": lambda: fasp.exploitability("StaleSoccer", "scripted"),
+    }
+    rows = []
+    fasp.solve("Tiger"), fasp.solve("DecTiger")  # this loads the compiled code
+    for label, call in cases.items():
+        found = []
+        rows.append([label, once(lambda: found.append(call())), f"{found[0].lower:.6f}", f"{found[0].upper:.6f}"])
+    return Table("Optima for agents with memory, at the default effort", ["Work", "Time", "Lower", "Upper"], rows)
+
+
 def analysis():
     matrix, rewards = workloads.sparse_arrays(1_000_000)
     games = {
@@ -120,7 +136,7 @@ def analysis():
         row = [once(lambda: made.append(make()) or made[0].tables())]
         (game,) = made
         is_solvable = not game.turn_taking and "Peshkin" not in label
-        calls = [fasp.evaluate, fasp.gradient, None if "Peshkin" in label else fasp.exploitability]
+        calls = [fasp.evaluate, fasp.gradient, None if "Peshkin" in label or "Stale" in label else fasp.exploitability]
         row += ["" if call is None else once(lambda: call(game, "random")) for call in calls]
         rows.append([label, f"{game.tables().size:,}", *row, once(lambda: fasp.solve(game)) if is_solvable else ""])
     return Table(
@@ -215,4 +231,4 @@ def the_rest(folder):
 
 
 def tables(folder):
-    return [every_view(), opponents(), analysis(), the_rest(folder)]
+    return [every_view(), opponents(), analysis(), with_memory(), the_rest(folder)]

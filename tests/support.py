@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -179,3 +180,33 @@ def peak_gigabytes(code):
         pytest.skip("this reads Linux's count of a process's memory")
     status = run_python(f"{code}\nprint(open('/proc/self/status').read())")
     return int(status.split("VmHWM:")[1].split()[0]) / 1024**2
+
+
+def best_by_histories(game, policies, seat, horizon=np.inf):
+    """Expectimax over one agent's own observations and actions, straight from the tables."""
+    tables, agents = game.tables(), len(game.agents)
+    rewards, moves = tables.outcome_matrix @ tables.measures @ game.reward_weights[seat], tables.moves
+    transitions, sensing = tables.transitions.toarray(), tables.sensing.matrix(len(tables.signals)).toarray()
+
+    def best(belief):
+        total, choices = 0.0, defaultdict(lambda: defaultdict(lambda: [0.0, defaultdict(float)]))
+        while belief:
+            waiting = [0.0, defaultdict(float)]
+            for (state, time), mass in belief.items():
+                for signal in np.flatnonzero(sensing[state] * ~tables.terminal[state] * (time < horizon)):
+                    seen = tables.signals[signal]
+                    for move, actions in enumerate(moves.actions):
+                        weight = mass * sensing[state, signal]
+                        weight *= tables.turns[state, moves.movers[move]] if moves.turn_taking else 1
+                        for other in range(agents):
+                            if other != seat and actions[other] >= 0:
+                                weight *= policies[game.agents[other]][seen[other], actions[other]]
+                        if weight:
+                            into = waiting if actions[seat] < 0 else choices[seen[seat]][actions[seat]]
+                            into[0] += weight * rewards[row := state * moves.count + move]
+                            for target in np.flatnonzero(transitions[row]):
+                                into[1][target, time + 1] += weight * transitions[row, target] * game.discount
+            total, belief = total + waiting[0], waiting[1]
+        return total + sum(max(paid + best(after) for paid, after in own.values()) for own in choices.values())
+
+    return best({(state, 0): tables.initial[state] for state in np.flatnonzero(tables.initial)})

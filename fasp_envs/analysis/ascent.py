@@ -87,7 +87,7 @@ class ProjectedAscent:
     def climb(
         self, tables: list[Array], objective: Objective, tolerance: float, effort: Effort = DEFAULT_EFFORT
     ) -> Iterate:
-        """Go up until steps gain less than `tolerance`, relative to the value and the rewards, or until the deadline."""
+        """Go up until steps gain less than `tolerance`, relative to the value and the rewards, or time is up."""
         iterate, length, stalls = self.measure(self.legal(tables), objective), 0.0, 0
         for _ in range(MOST_STEPS if iterate.solved else 0):
             directions = self._directions(iterate)

@@ -23,11 +23,12 @@ def write_model(spec: GameSpec, path: Path) -> None:
     if (suffix := suffix_of(path)) not in (".pomdp", ".dpomdp"):
         raise ValueError(f"{path} must end in .pomdp or .dpomdp")
     tables = spec.tables()
+    masks_cost_nothing = spec.redraws_masked and tables.sensing.is_certain
     obstacles = {
         "it has several agents, which need a .dpomdp file": suffix == ".pomdp" and len(spec.agents) > 1,
         "its agents' rewards differ, and the format has one reward": len(spec.sides) > 1,
         "its agents take turns, and the format has only joint steps": spec.turn_taking,
-        "the format has no masks, and a masked action might beat every legal one": spec.has_masks
+        "the format has no masks, and a masked action might be the best": spec.has_masks
         and not (spec.redraws_masked and tables.sensing.is_certain),
         "its first observation needs a step that a discount of 0 hides": not spec.discount and _needs_opening(spec),
     }

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 from support import assert_mean_fits, assert_sample_fits, random_policies, random_tree, seeds
 
 import fasp_envs as fasp
-from fasp_agents.sb3 import make_vec_env
+from fasp_agents.sb3 import load_archive, make_vec_env, train
 from fasp_envs.util.archives import read_archive, write_archive
 
 
@@ -175,7 +175,7 @@ def stacked_singly(padding):
         (PPO, lambda: stacked_singly("zero")),
     ],
 )
-def test_an_sb3_model_with_memory_is_graded_as_sb3_plays_it(kind, make):
+def test_an_sb3_model_with_memory_is_graded_as_sb3_plays_it(kind, make, tmp_path):
     options = {"lstm_hidden_size": 8, "n_lstm_layers": 2} if kind is RecurrentPPO else {}
     name, env = "MlpLstmPolicy" if options else "MlpPolicy", make()
     model = kind(name, env, n_steps=4, batch_size=512, n_epochs=1, seed=0, policy_kwargs={"net_arch": [16], **options})
@@ -185,6 +185,27 @@ def test_an_sb3_model_with_memory_is_graded_as_sb3_plays_it(kind, make):
     exact = fasp.evaluate("LeducPoker", {"player_0": "random", "player_1": model})
     assert exact.exact and fasp.exploitability("LeducPoker", model).agents == ("player_1",)
     assert_mean_fits(returns_in_sb3(model, env, 200), exact.values["player_1"])
+    fasp.save_policy(path := tmp_path / "mine.npz", "LeducPoker", model)
+    assert read_archive(path, "fasp-policy")[0]["parts"][0]["kind"] == ("lstm" if options else "stack")
+    saved = fasp.evaluate("LeducPoker", {"player_0": "random", "player_1": path})
+    assert saved.values == pytest.approx(exact.values, abs=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Tiger", "KuhnPoker", "DecTiger", "LeducPoker"])
+@pytest.mark.parametrize(
+    ("algorithm", "options"), [("recurrent-ppo", {}), ("ppo", {"frames": 3}), ("dqn", {"frames": 2})]
+)
+def test_training_with_memory(name, algorithm, options, tmp_path):
+    trained = train(algorithm, name, steps=3000, **options)
+    path, archive = trained.save(tmp_path / "mine.npz")
+    result = fasp.evaluate(name, trained.models)
+    assert result.exact == (algorithm != "recurrent-ppo" or name != "Tiger")
+    for saved in (path, load_archive(archive)):
+        assert fasp.evaluate(name, saved).values == pytest.approx(
+            result.values, rel=0.02 * (not result.exact), abs=1e-3
+        )
+    assert_sample_fits(fasp.evaluate(name, path, episodes=3000, horizon=4), fasp.evaluate(name, path, horizon=4))
 
 
 def test_a_loaded_stack_must_be_described(tmp_path):

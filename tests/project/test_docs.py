@@ -11,6 +11,8 @@ from unittest import mock
 import pytest
 from support import ROOT
 
+import fasp_envs as fasp
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUN_BY_CI = ("make ", "pip install ")
 
@@ -46,3 +48,10 @@ def test_an_example(example, tmp_path, monkeypatch):
 def test_the_games_pages_are_up_to_date():
     for name, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
         assert (ROOT / "docs" / "games" / name).read_text("utf-8") == text, "run `make docs`"
+
+
+@pytest.mark.slow
+def test_the_torch_script_learns(capsys):
+    script = runpy.run_path(str(ROOT / "examples" / "self_play_in_torch.py"))
+    assert fasp.exploitability("KuhnPoker", script["train"]("KuhnPoker", minutes=0.2)).upper < 0.4  # from 0.458
+    assert capsys.readouterr().out.count("(exact)") == 5

@@ -1,47 +1,16 @@
 """The sequence form, against brute force over histories and against itself at every cut."""
 
 import pickle
-from collections import defaultdict
 
 import numpy as np
 import pytest
 from hypothesis import given
-from support import random_policies, random_tree, seeds
+from support import best_by_histories, random_policies, random_tree, seeds
 
 import fasp_envs as fasp
 from fasp_envs.catalogue import spec_of
 from fasp_envs.model.tree import tree_of
 from fasp_envs.trees.sequence_form import choose_cut, sequence_form
-
-
-def best_by_histories(game, policies, seat, horizon=np.inf):
-    """Expectimax over one agent's own observations and actions, straight from the tables."""
-    tables, agents = game.tables(), len(game.agents)
-    rewards, moves = tables.outcome_matrix @ tables.measures @ game.reward_weights[seat], tables.moves
-    transitions, sensing = tables.transitions.toarray(), tables.sensing.matrix(len(tables.signals)).toarray()
-
-    def best(belief):
-        total, choices = 0.0, defaultdict(lambda: defaultdict(lambda: [0.0, defaultdict(float)]))
-        while belief:
-            waiting = [0.0, defaultdict(float)]
-            for (state, time), mass in belief.items():
-                for signal in np.flatnonzero(sensing[state] * ~tables.terminal[state] * (time < horizon)):
-                    seen = tables.signals[signal]
-                    for move, actions in enumerate(moves.actions):
-                        weight = mass * sensing[state, signal]
-                        weight *= tables.turns[state, moves.movers[move]] if moves.turn_taking else 1
-                        for other in range(agents):
-                            if other != seat and actions[other] >= 0:
-                                weight *= policies[game.agents[other]][seen[other], actions[other]]
-                        if weight:
-                            into = waiting if actions[seat] < 0 else choices[seen[seat]][actions[seat]]
-                            into[0] += weight * rewards[row := state * moves.count + move]
-                            for target in np.flatnonzero(transitions[row]):
-                                into[1][target, time + 1] += weight * transitions[row, target] * game.discount
-            total, belief = total + waiting[0], waiting[1]
-        return total + sum(max(paid + best(after) for paid, after in own.values()) for own in choices.values())
-
-    return best({(state, 0): tables.initial[state] for state in np.flatnonzero(tables.initial)})
 
 
 @given(seeds)
@@ -115,8 +84,8 @@ def test_a_tree_that_cannot_fit_is_refused_before_it_is_built():
             return fasp.uniform("xy")
 
     with pytest.raises(fasp.TooLargeError, match="fasp.limits"):
-        fasp.exploitability(Noisy(length=200), fasp.recurrent(lambda m, f, masks, p: (masks / 2, m), 0))
-    assert fasp.evaluate(Noisy(length=200), "random").exact
+        Noisy(length=200).information_sets("a")
+    assert fasp.exploitability(Noisy(length=200), "random").exact
 
 
 def test_a_centralised_team_is_answered_by_a_search():

@@ -16,8 +16,8 @@ from fasp_envs.analysis.solutions.team import POLICY_ITERATION
 from fasp_envs.analysis.solutions.tree import (
     LINEAR_PROGRAM,
     REGRET_MINIMISATION,
-    fits_program,
     is_zero_sum_tree,
+    program_payoffs,
 )
 from fasp_envs.analysis.solutions.zero_sum import MINIMAX_IN_TURNS, SHAPLEY_ITERATION, SHAPLEY_TO_A_HORIZON
 from fasp_envs.analysis.structure import is_fully_observed
@@ -99,7 +99,9 @@ def solve_spec(
 
 def optimal_policies(spec: GameSpec) -> dict[str, Any]:
     """What the name "optimal" stands for. Bounds do not earn it, except on the grid of a continuous game."""
-    is_out_of_reach = spec.is_tree_by_design and is_zero_sum_tree(tree_of(spec)) and not fits_program(tree_of(spec))
+    is_out_of_reach = (
+        spec.is_tree_by_design and is_zero_sum_tree(tree_of(spec)) and program_payoffs(tree_of(spec)) is None
+    )
     if not is_out_of_reach or is_fully_observed(spec):
         solution = solve_spec(spec)
         if solution.exact or solution.method == GRID.name:

@@ -14,15 +14,23 @@ from fasp_envs.model.tree import GameTree, tree_of
 from fasp_envs.solvers.criterion import smallest_reward
 from fasp_envs.solvers.saddle_points import Guarantees, linear_program, minimise_regret
 from fasp_envs.util.progress import progress
+from fasp_envs.util.types import Sparse
 
 PROGRAM_ENTRIES, PROGRAM_SEQUENCES = 400_000, 120_000  # the linear program takes up to about a minute there
 DEFAULT_WORK, MOST_ITERATIONS = 2 * 10**9, 20_000  # the work is that on sequences and on stored payoffs
 
 
-def fits_program(game: GameTree) -> bool:
-    form = game.form
-    sequences = sum(tree.size for tree in form.trees)
-    return not form.blocks and len(form.paid.weights) <= PROGRAM_ENTRIES and sequences <= PROGRAM_SEQUENCES
+def program_payoffs(game: GameTree) -> Sparse | None:
+    """The first agent's (sequences, sequences) payoffs, or None if the linear program is too large."""
+    form, rewards = game.form, game.spec.reward_table[:, 0].copy()
+    sizes = [tree.size for tree in form.trees]
+    if sum(sizes) > PROGRAM_SEQUENCES or (form.blocks and math.prod(sizes) > PROGRAM_ENTRIES):
+        return None
+    if form.blocks:
+        return sparse.csr_array(np.column_stack([form.gradient(0, [unit] * 2, rewards) for unit in np.eye(sizes[1])]))
+    paid = form.paid.weights * rewards[form.paid.reward_ids]
+    payoffs = sparse.csr_array((paid, tuple(form.paid.sequences.T.astype(np.int64))), sizes)
+    return payoffs if payoffs.nnz <= PROGRAM_ENTRIES else None
 
 
 def is_zero_sum_tree(game: GameTree) -> bool:
@@ -49,13 +57,9 @@ def _solution(game: GameTree, known: Guarantees, reason: str | None = None) -> S
 
 
 def _program(game: GameTree, seconds: float = math.inf) -> Solution:
-    if not fits_program(game):
+    if (payoffs := program_payoffs(game)) is None:
         raise InapplicableError("the linear program is too large")
-    spec, form, known = game.spec, game.form, _guarantees(game)
-    paid = form.paid.weights * spec.reward_table[form.paid.reward_ids, 0]
-    payoffs = sparse.csr_array(
-        (paid, tuple(form.paid.sequences.T.astype(np.int64))), [tree.size for tree in form.trees]
-    )
+    spec, known = game.spec, _guarantees(game)
     with progress(f"Solving the linear program of {spec.name}"):
         if (plans := linear_program(known.treeplexes, payoffs, seconds)) is None:
             raise InapplicableError("the linear program did not finish")

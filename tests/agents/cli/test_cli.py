@@ -153,3 +153,25 @@ def test_a_read_only_install_works(tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.stdout == f"{tmp_path / 'fasp_envs' / '__init__.py'} -1.0\n", result.stderr
+
+
+def test_bounds_a_horizon_and_cfr_on_the_command_line(run):
+    assert run("solve", "Tiger", "--horizon", "3", "-o", "discount=1", "--json")["lower"] == pytest.approx(2.72)
+    assert "is from" in run("solve", "LiarsDice", "--seconds", "0")
+    (row,) = run("grade", "Tiger", "random", "--horizon", "1", "--json")
+    assert row["exploitability"] == pytest.approx(91 / 3 - 1)
+    assert run("train", "cfr", "openspiel:kuhn_poker", "--steps", "300", "--json")["exploitability"] < 0.002
+
+
+@pytest.mark.parametrize(
+    ("game", "keys", "words"),
+    [
+        (["LeducPoker"], "fccc", "c: call, r: raise, q: quit"),
+        (["Goofspiel"], "55432", "1: 1, 2: 2, 3: 3, 4: 4, q: quit"),
+        (["DarkHex"], "4012356789", "0 1 2\n 3 4 5"),
+        (["LiarsDice", "-o", "dice=5"], "0z", "z: liar"),
+    ],
+)
+def test_the_keyboard_offers_the_legal_actions_and_hides_the_rest(run, game, keys, words):
+    shown = run("play", *game, "random", "--keyboard", "player_0", "--seed", "0", keys=keys)
+    assert words in shown and "The episode is over" in shown and shown.count("-v0: ") <= 1
