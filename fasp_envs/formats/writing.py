@@ -28,8 +28,7 @@ def write_model(spec: GameSpec, path: Path) -> None:
         "it has several agents, which need a .dpomdp file": suffix == ".pomdp" and len(spec.agents) > 1,
         "its agents' rewards differ, and the format has one reward": len(spec.sides) > 1,
         "its agents take turns, and the format has only joint steps": spec.turn_taking,
-        "the format has no masks, and a masked action might be the best": spec.has_masks
-        and not (spec.redraws_masked and tables.sensing.is_certain),
+        "the format has no masks, and a masked action might be the best": spec.has_masks and not masks_cost_nothing,
         "its first observation needs a step that a discount of 0 hides": not spec.discount and _needs_opening(spec),
     }
     for reason in filter(obstacles.get, obstacles):
@@ -41,7 +40,7 @@ def write_model(spec: GameSpec, path: Path) -> None:
 
 
 def _needs_opening(spec: GameSpec) -> bool:
-    """The formats show nothing before the first action. That loses nothing only if all that can be seen is one thing."""
+    """The formats show nothing before the first action. That is no loss only if what is seen tells nothing."""
     tables = spec.tables()
     starts = tables.sensing.take(np.flatnonzero(tables.initial * ~tables.terminal))[0]
     return len(np.unique(starts.indices)) > 1 and (

@@ -14,6 +14,7 @@ from fasp_envs.util.progress import Report
 from fasp_envs.util.types import Array, Sparse
 
 ROUNDED_SEQUENCES = 1_000_000  # past this, a policy is kept as float32, which halves its file
+LARGEST_PAYOFF = 1e4  # as HiGHS sees it, since it drops entries below 1e-9
 CHECKS = 10  # iterations between two certificates, each of which costs about one
 
 
@@ -62,7 +63,7 @@ def linear_program(treeplexes: Sequence[Treeplex], payoffs: Sparse, seconds: flo
     size, sets = own.shape[1], theirs.shape[0]
     found = linprog(
         -np.eye(1, size + sets, size)[0],
-        sparse.hstack([-payoffs.T / (abs(payoffs).max() or 1), theirs.T]),
+        sparse.hstack([-payoffs.T * (LARGEST_PAYOFF / (abs(payoffs).max() or 1)), theirs.T]),
         np.zeros(theirs.shape[1]),
         sparse.hstack([own, sparse.csr_array((own.shape[0], sets))]),
         np.eye(1, own.shape[0])[0],

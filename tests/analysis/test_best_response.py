@@ -17,7 +17,7 @@ def test_no_deviation_beats_the_upper_bound(seed, against_mixture):
     generator, actions = np.random.default_rng(seed), game.action_counts[0]
     rival = random_policies(game, seed)["player_1"]
     others = {"player_1": fasp.mixture([rival, rival[::-1]], [1, 2]) if against_mixture else rival}
-    found = fasp.best_response(game, others, "player_0")
+    found = fasp.best_response(game, others, "player_0", gap=0.05)
     assert value(game, others | {"player_0": found.policy}) == pytest.approx(found.value, abs=1e-9)
     deviations = [np.eye(actions)[list(choice)] for choice in itertools.product(range(actions), repeat=2)]
     for choice in generator.integers(actions, size=(10, 2, 2)):
@@ -75,7 +75,7 @@ def test_a_mixture_is_not_the_average_of_its_tables():
     always = [np.eye(2)[[action]] for action in range(2)]
     game = fasp.repeated_game(np.eye(2), -np.eye(2), discount=0.5)
     found = fasp.exploitability(game, {"player_0": fasp.mixture(always)})
-    assert (found.lower, found.upper, found.exact) == (pytest.approx(0), pytest.approx(1), False)
+    assert (found.lower, found.upper, found.exact) == (pytest.approx(0), pytest.approx(0), True)  # nobody sees a move
     right = fasp.mixture([[[0.1, 0.9]], [[0.9, 0.1]]], [1, 3])
     expected = 0.25 * value("ShortCorridor", [[0.1, 0.9]]) + 0.75 * value("ShortCorridor", [[0.9, 0.1]])
     assert value("ShortCorridor", right) == pytest.approx(expected) != value("ShortCorridor", [[0.7, 0.3]])

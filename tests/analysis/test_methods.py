@@ -18,9 +18,11 @@ STALE = fasp.game("StaleSoccer", rows=2, cols=3)
         (lambda: fasp.best_response("SyncSoccer", "random", "red_0"), "MDP", None),
         (lambda: fasp.best_response("RoundSoccer", "random", "red_0"), "MDP", None),
         (lambda: fasp.best_response("KuhnPoker", "random", "player_1"), "sequence form", None),
-        (lambda: fasp.best_response(STALE, "random", "red_0"), "gradient ascent", "does not give the state"),
+        (lambda: fasp.best_response(STALE, "random", "red_0", gap=0.1), "belief search", "more seconds"),
         (lambda: fasp.exploitability("KuhnPoker", "random"), "sequence form", None),
-        (lambda: fasp.exploitability(STALE, "random"), "gradient ascent", "no finite tree"),
+        (lambda: fasp.exploitability(STALE, "random", gap=0.1), "belief search", "more seconds"),
+        (lambda: fasp.solve("DecTiger"), "multi-agent A*", None),
+        (lambda: fasp.solve("KuhnPoker"), "linear program", None),
         (lambda: fasp.solve("Crossing"), "policy iteration", None),
         (lambda: fasp.solve("SyncSoccer"), "Shapley iteration", None),
         (lambda: fasp.solve(fasp.game("NavigationRoom", cells=10)), "grid", "continuous"),
@@ -32,10 +34,16 @@ def test_a_result_names_its_method_and_its_reason(call, method, reason):
     assert found.reason is None if reason is None else reason in found.reason
 
 
-def test_a_tree_that_is_too_large_says_which_limit_to_raise(monkeypatch):
-    equilibrium = fasp.solve("KuhnPoker").policies
+def test_what_is_too_large_for_one_method_goes_to_the_next(monkeypatch):
+    def refuse(*arguments):
+        fasp.limits.check("entries", 10**9, "it needs {}")
+
+    equilibrium, game = fasp.solve("KuhnPoker").policies, fasp.game("KuhnPoker").replace()
     monkeypatch.setattr(fasp.limits, "tree_nodes", 5)
-    found = fasp.best_response(fasp.game("KuhnPoker").replace(), equilibrium, "player_0")
+    found = fasp.best_response(game, equilibrium, "player_0")
+    assert found.method == "belief search" and found.exact and found.value == pytest.approx(-1 / 18)
+    monkeypatch.setattr("fasp_envs.analysis.responses.beliefs.fold", refuse)
+    found = fasp.best_response(game, equilibrium, "player_0")
     assert found.method == "gradient ascent" and "fasp.limits.tree_nodes" in found.reason
     assert found.value <= -1 / 18 + 1e-12 <= found.upper
 

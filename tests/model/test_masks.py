@@ -11,6 +11,8 @@ from views import every_view
 
 import fasp_agents
 import fasp_envs as fasp
+from fasp_envs.analysis.induced import InducedGame
+from fasp_envs.toolkit.games import seat_policies, spec_of
 
 pytestmark = [pytest.mark.usefixtures("scratch_folder")]
 
@@ -141,8 +143,12 @@ def test_solutions_and_responses_are_the_best_legal_ones(seed, turns, rewards):
 @given(seeds, st.booleans())
 def test_searches_under_hidden_information_stay_legal(seed, turns):
     game = masked_game(seed, turns, True)
-    found, climbed = fasp.best_response(game, "random", "a"), fasp.optimise(game, "a", others="random", restarts=2)
-    assert is_legal(game, {"a": found.policy}) and is_legal(game, climbed.policies)
+    found, climbed = (
+        fasp.best_response(game, "random", "a", gap=0.1),
+        fasp.optimise(game, "a", others="random", restarts=2),
+    )
+    assert not InducedGame(spec_of(game), seat_policies(spec_of(game), {"a": found.policy})).takes_masked_actions()
+    assert is_legal(game, climbed.policies)
     assert value(game, {"a": found.policy, "b": "random"}) == pytest.approx(found.value)
     assert climbed.value <= found.upper + 1e-9
 

@@ -63,5 +63,5 @@ def test_a_new_kind_needs_only_the_interface():
     assert_sample_fits(sampled, fasp.evaluate(GAME, {"player_0": twin, "player_1": TABLE}))
     new, old = (fasp.exploitability(GAME, {"player_0": own, "player_1": TABLE}) for own in (form_of(Reactive), TABLE))
     assert new.exact and new.upper == pytest.approx(old.upper)
-    with pytest.raises(fasp.PolicyError, match="can only be sampled"):
-        fasp.evaluate(GAME, {"player_0": form_of(Alternating), "player_1": TABLE})
+    new, old = (fasp.evaluate(GAME, {"player_0": own, "player_1": TABLE}) for own in (form_of(Alternating), twin))
+    assert new.exact and new.values == pytest.approx(old.values)

@@ -27,8 +27,8 @@ def test_a_released_file_has_the_values_that_it_records(name):
     found = fasp.evaluate(game, saved, **saved.about["criterion"])
     assert found.values == pytest.approx(saved.about["values"], abs=1e-9)
     if "exploitability" in saved.about and name != "stall-legal-1":  # whose deviators took masked actions
-        grade = fasp.exploitability(game, saved)
-        assert [grade.lower, grade.upper] == pytest.approx(saved.about["exploitability"], abs=1e-6)
+        grade, (lower, upper) = fasp.exploitability(game, saved), saved.about["exploitability"]
+        assert lower - 1e-6 <= grade.lower <= grade.upper <= upper + 1e-6  # bounds may only have tightened
 
 
 @pytest.mark.parametrize("name", ["stall-unmasked-1", "stall-random-1"])

@@ -192,7 +192,7 @@ def test_a_tiny_reward_that_never_stops_diverges_beside_a_huge_one():
 
 def test_a_huge_penalty_hides_no_difference_between_states_or_agents():
     rewards = np.array([[1, 0, -1e13], [0, 1, -1e13]])
-    with pytest.raises(ValueError, match="not fully observed"):
-        fasp.solve(fasp.from_arrays(np.full((2, 3, 2), 0.5), rewards, observations=[[0, 0]]))
+    blind = fasp.solve(fasp.from_arrays(np.full((2, 3, 2), 0.5), rewards, observations=[[0, 0]]))
+    assert blind.exact and blind.lower == pytest.approx(1 + 0.95 * 0.5 / 0.05, abs=1e-8)
     first, second = np.array([[[3, 0], [5, 1], [-1e13, -1e13]], [[3, 5], [0, 1], [-1e13, -1e13]]])
     assert fasp.exploitability(fasp.repeated_game(first, second), "random").gap_to == "equilibrium"

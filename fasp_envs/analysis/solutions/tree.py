@@ -17,6 +17,7 @@ from fasp_envs.util.progress import progress
 from fasp_envs.util.types import Sparse
 
 PROGRAM_ENTRIES, PROGRAM_SEQUENCES = 400_000, 120_000  # the linear program takes up to about a minute there
+NEARLY_EXACT = 1e-7  # of uniform play's gap, which is closer than regret minimisation comes
 DEFAULT_WORK, MOST_ITERATIONS = 2 * 10**9, 20_000  # the work is that on sequences and on stored payoffs
 
 
@@ -63,10 +64,11 @@ def _program(game: GameTree, seconds: float = math.inf) -> Solution:
     with progress(f"Solving the linear program of {spec.name}"):
         if (plans := linear_program(known.treeplexes, payoffs, seconds)) is None:
             raise InapplicableError("the linear program did not finish")
+    first_gap = known.gap
     known.offer(plans)
-    if not known.is_exact:
+    if not known.is_exact and known.gap > NEARLY_EXACT * first_gap:
         raise InapplicableError("the linear program's answer failed its certificate")
-    return _solution(game, known)
+    return _solution(game, known, "rounding in the linear program leaves a small gap")
 
 
 def _whole_program(spec: GameSpec) -> Solution:

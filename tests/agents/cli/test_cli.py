@@ -166,10 +166,10 @@ def test_bounds_a_horizon_and_cfr_on_the_command_line(run):
 @pytest.mark.parametrize(
     ("game", "keys", "words"),
     [
-        (["LeducPoker"], "fccc", "c: call, r: raise, q: quit"),
+        (["LeducPoker"], "fcccccc", "c: call, r: raise, q: quit"),
         (["Goofspiel"], "55432", "1: 1, 2: 2, 3: 3, 4: 4, q: quit"),
         (["DarkHex"], "4012356789", "0 1 2\n 3 4 5"),
-        (["LiarsDice", "-o", "dice=5"], "0z", "z: liar"),
+        (["LiarsDice", "-o", "dice=5"], "0" * 40, ": liar"),
     ],
 )
 def test_the_keyboard_offers_the_legal_actions_and_hides_the_rest(run, game, keys, words):
