@@ -78,6 +78,7 @@ class Decisions:
     def of(self, memories: Array, signals: Array) -> Array:
         """The decision with each memory and joint observation."""
         pairs, new = self._pairs.add(memories << 32 | self._views[signals])
+        limits.check("states", self._pairs.count, "play reaches at least {} pairs of a memory and an observation")
         for first in range(0, len(new), BATCH):
             self._decide(memories[new[first : first + BATCH]], signals[new[first : first + BATCH]])
         return np.asarray(self._of_pairs.array[pairs])

@@ -9,10 +9,12 @@ from fasp_envs.analysis.method import InapplicableError, Method
 from fasp_envs.analysis.opposition import Opposition, opposition
 from fasp_envs.analysis.sequences import FoundPolicies
 from fasp_envs.analysis.solutions.problem import Solution, SolutionProblem
+from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.model.tree import GameTree, tree_of
 from fasp_envs.solvers.criterion import smallest_reward
 from fasp_envs.solvers.saddle_points import Guarantees, linear_program, minimise_regret
+from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.progress import progress
 from fasp_envs.util.types import Sparse
 
@@ -39,7 +41,14 @@ def is_zero_sum_tree(game: GameTree) -> bool:
 
 
 def _obstacle(problem: SolutionProblem) -> str | None:
-    return None if is_zero_sum_tree(problem.tree) else problem.obstacle
+    if not is_zero_sum_tree(problem.tree):
+        return problem.obstacle
+    if problem.horizon is not None and is_fully_observed(problem.spec):
+        try:
+            _ = problem.tree.form
+        except TooLargeError as error:  # the other obstacle has the cure
+            return f"{error}, and {problem.obstacle}"
+    return None
 
 
 def _guarantees(game: GameTree) -> Guarantees:
