@@ -70,7 +70,8 @@ def damaged_policy(folder):
     if source.name.startswith("conventions"):
         BAP.load(path, np.eye(2), "Coordination").predict(0)
     else:
-        fasp.evaluate("KuhnPoker" if source.name.startswith("kuhn") else "Crossing", path, horizon=3)
+        game = {"kuhn": "KuhnPoker", "tiger": "Tiger"}.get(source.name.partition("-")[0], "Crossing")
+        fasp.evaluate(game, path, horizon=3)
 
 
 def main():

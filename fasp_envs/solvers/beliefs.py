@@ -25,6 +25,7 @@ from fasp_envs.util.types import Array
 # only while its bounds are far apart.
 FIRST_WORK, DEFAULT_WORK, FAR_APART = 4 * 10**8, 5 * 10**9, 0.003
 MANY_GROUPS, SCATTERINGS, SCATTERED_STEPS, ROUNDS, ROUGH_SWEEPS = 100, 2, 4, 4, 4
+MOST_SWEEPS = 5000  # of the fast informed bound, which holds after any number of them
 SLICE = 3 * 10**7  # between two looks at the clock
 
 
@@ -46,15 +47,14 @@ class BeliefSearch:
         sizes = np.diff(pomdp.first_cells)[pomdp.leaders]
         self._cells = CSR(pomdp.first_cells, pomdp.cores, pomdp.cores).expand(pomdp.leaders)
         self._reactive_work = int(np.diff(pomdp.indptr[::actions])[pomdp.cores[self._cells[1]]].sum())
-        self._tries_blind = self._reactive_work < 10**6 and actions * len(sizes) < 10**4
-        fixed = 2 + actions * self._tries_blind
+        tries_blind = self._reactive_work < 10**6 and actions * len(sizes) < 10**4
+        fixed = 2 + actions * tries_blind  # random play, the greedy policy, and each constant action
         cells = (belief_store.ACTIONS + actions + 2 * sizes) * (fixed + 2)
         limits.check("entries", int(cells.sum()), "the beliefs need {} entries")
         places = np.column_stack([np.cumsum(cells) - cells, np.full((len(sizes), 3), (fixed + 2, 0, 0))])
         counters, blank = np.array([cells.sum(), 1, 0, 0, 0]), np.zeros((1, 2), np.int64)
-        self.store = Store(
-            np.zeros(cells.sum()), places, self._informed, np.zeros(len(pomdp.cores)), blank, blank, counters, fixed
-        )
+        corners = informed.max(1)[pomdp.cores]
+        self.store = Store(np.zeros(cells.sum()), places, self._informed, corners, blank, blank.copy(), counters, fixed)
         count = len(pomdp.groups)
         self.scratch = Scratch(
             belief=np.zeros(sizes.max()),
@@ -87,9 +87,8 @@ class BeliefSearch:
             raise ConvergenceError("rounding has made the bounds on the optimum cross; try a smaller discount")
         is_exact, (lower, node) = self.upper - self.lower <= self._tolerance, self._looped
         # One with loops is far smaller, so it is worth a little.
-        allowed = (
-            max(0.02 * (self.upper - self.lower), 0) if not is_exact else self._tolerance - self.upper + self.lower
-        )
+        gap = self.upper - self.lower
+        allowed = self._tolerance - gap if is_exact else 0.02 * gap
         if lower < self.lower - allowed or self.upper - lower > (effort.gap or math.inf):
             lower, node = self.lower, belief_store.best_start(self.pomdp, self.store)
         return BeliefBounds(lower, lower if is_exact else self.upper, self._graph(node))
@@ -97,9 +96,8 @@ class BeliefSearch:
     def _begin(self, effort: Effort) -> None:
         """Tighten the upper values, and start below from reactive policies."""
         pomdp, informed, (actions,) = self.pomdp, self._informed, self.scratch.fresh.shape
-        for _ in range(
-            max(1, min(5000, int(effort.scale * DEFAULT_WORK) // (2 + 2 * len(pomdp.cells) * (actions + 3))))
-        ):
+        affordable = int(effort.scale * DEFAULT_WORK) // (2 + 2 * len(pomdp.cells) * (actions + 3))
+        for _ in range(max(1, min(MOST_SWEEPS, affordable))):
             change = informed_sweep(pomdp, informed, informed, np.empty(actions))
             if change <= (1e-5 if len(pomdp.cells) > 10**5 else 1e-13) * self._span or not effort.left():
                 break
@@ -137,9 +135,9 @@ class BeliefSearch:
             self._close_loops(effort, counters[WORK] / 3)
 
     def _trials(self, work: int, wanted: float) -> None:
-        if work or self.store.corners.any() or not self._informed.any():
-            found = belief_store.run_trials(self.pomdp, self.store, self.scratch, int(work), wanted, self._span)
-            self.lower, self.upper = found
+        """With no work, it only reads the bounds."""
+        found = belief_store.run_trials(self.pomdp, self.store, self.scratch, int(work), wanted, self._span)
+        self.lower, self.upper = found
 
     def _grow(self, nodes: int, links: int, cells: int = 0) -> None:
         """Make room for so many more of each, and for whatever matrix could not grow."""

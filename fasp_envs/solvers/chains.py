@@ -82,7 +82,7 @@ class Chain:
         if self.criterion.is_endless and without_residue(rewards, sizes)[self._recurrent & self._reached].any():
             raise DivergenceError(
                 "the undiscounted sum diverges, since play can go on for ever and keeps paying; "
-                "give the game a discount below 1, or call fasp.evaluate with a horizon or average=True"
+                "give the game a discount below 1, or give a horizon; fasp.evaluate also takes average=True"
             )
 
     def gradient_terms(self, rewards: Array) -> list[GradientTerm]:

@@ -273,3 +273,27 @@ def test_a_small_array_memory_is_exact_and_an_endless_one_is_sampled():
     assert fasp.exploitability("Tiger", fasp.recurrent(third, 0), horizon=40).exact
     with pytest.raises(fasp.TooLargeError, match="horizon"):
         fasp.exploitability("Climbing", fasp.recurrent(third, 0), sides="agents")
+
+
+def test_a_centralised_controller_is_graded_against_the_team_that_shares_what_it_sees():
+    from fasp_envs.policies.forms import PolicyForm
+    from fasp_envs.policies.function import FunctionPolicy
+    from fasp_envs.policies.observations import ObservationSpec
+
+    game = fasp.game("DecTiger", horizon=2)
+    left, right = map(game.labels("player_0").index, ("hear-left", "hear-right"))
+    table = np.eye(9)[np.zeros(9, int)]
+    table[[4 * left, 4 * right]] = np.eye(9)[[8, 4]]  # both open the other door if they heard the same
+
+    class Together(PolicyForm):
+        def made_for(self, spec):
+            return 0, 1
+
+        def seated(self, seater, seat):
+            return [
+                FunctionPolicy(seater.spec, (0, 1), table.__getitem__, ObservationSpec(seater.spec, (0, 1), "index"))
+            ]
+
+    assert fasp.evaluate(game, Together()).values["player_0"] == pytest.approx(10.815)  # apart, the best is -4
+    grade = fasp.exploitability(game, Together())
+    assert grade.centralised and grade.upper < 1e-9

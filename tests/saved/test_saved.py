@@ -10,6 +10,7 @@ import fasp_envs as fasp
 
 SAVED = Path(__file__).parent
 SMALL_TEAM = {"red": 2, "blue": 1, "rows": 2, "cols": 4}
+NETWORKS = ("tiger-lstm-2", "tiger-stack-2")  # whose float32 sums depend on the machine
 GAMES = {
     "stall-legal-1": Stall,
     "pile-legal-1": Pile,
@@ -18,6 +19,8 @@ GAMES = {
     "team-tables-1": lambda: fasp.game("TeamSoccer", **SMALL_TEAM),
     "team-equilibrium-1": lambda: fasp.game("TeamSoccer", **SMALL_TEAM, view="full", zero_sum="agents"),
     "team-network-1": lambda: fasp.game("TeamSoccer", view="full"),
+    "kuhn-tree-2": lambda: fasp.game("KuhnPoker"),
+    **{f"tiger-{kind}-2": lambda: fasp.game("Tiger") for kind in ("graph", "lstm", "stack")},
 }
 
 
@@ -25,7 +28,7 @@ GAMES = {
 def test_a_released_file_has_the_values_that_it_records(name):
     game, saved = GAMES[name](), fasp.load_policy(SAVED / f"{name}.npz")
     found = fasp.evaluate(game, saved, **saved.about["criterion"])
-    assert found.values == pytest.approx(saved.about["values"], abs=1e-9)
+    assert found.values == pytest.approx(saved.about["values"], abs=1e-4 if name in NETWORKS else 1e-9)
     if "exploitability" in saved.about and name != "stall-legal-1":  # whose deviators took masked actions
         grade, (lower, upper) = fasp.exploitability(game, saved), saved.about["exploitability"]
         assert lower - 1e-6 <= grade.lower <= grade.upper <= upper + 1e-6  # bounds may only have tightened

@@ -25,7 +25,7 @@ from fasp_envs.util.errors import ConvergenceError, DivergenceError, TooLargeErr
 from fasp_envs.util.progress import progress
 
 STARTS, ROUNDS, TURN_EFFORT = 4, 5, Effort(scale=0.01)
-TURN_ENTRIES = 3_000_000  # of the game times a teammate's nodes, past which the agents take no more turns
+TURN_ENTRIES = 100_000  # the game's, times a teammate's nodes, past which the agents take no more turns
 APART = "a team that shares no observations is solved exactly only with simultaneous moves, to a short horizon"
 
 
@@ -71,9 +71,9 @@ def _improved(problem: ResponseProblem, starts: list[BestResponse], upper: float
     best, slack = max(teams, key=lambda team: team[0]), TOLERANCE * max(abs(upper), problem.mdp.unit)
     with contextlib.suppress(KeyboardInterrupt), progress("Letting the agents respond in turn"):
         for policies in [best[1], *_random_teams(problem)]:
-            for team in (
-                _responses_in_turn(problem, policies) if upper - best[0] > max(slack, problem.effort.gap or 0) else ()
-            ):
+            if upper - best[0] <= max(slack, problem.effort.gap or 0):
+                break
+            for team in _responses_in_turn(problem, policies):
                 best = team if team[0] > best[0] + slack else best
     is_exact = upper - best[0] <= slack
     return BestResponse(best[1], best[0], best[0] if is_exact else upper, exact=is_exact, reason=reason)
@@ -100,11 +100,7 @@ def _responses_in_turn(problem: ResponseProblem, policies: Any) -> Iterator[tupl
     for seat in problem.seats * ROUNDS:
         mates = [other for other in problem.seats if other != seat]
         nodes = np.prod([getattr(policies[spec.agents[mate]], "nodes", 3) for mate in mates], dtype=float)
-        if (
-            stalls == len(mates)
-            or not problem.effort.left()
-            or nodes * len(spec.tables().reward_ids) * 30 > TURN_ENTRIES
-        ):
+        if stalls == len(mates) or not problem.effort.left() or nodes * len(spec.tables().reward_ids) > TURN_ENTRIES:
             return
         others = [*problem.others, *resolve(spec, policies, mates)]
         try:
