@@ -35,8 +35,8 @@ def stacking_of(model: Any) -> Stacking | None:
 
 
 def _stacking(layer: Any) -> Stacking:
-    if hasattr(layer, "stacked_obs"):
-        return Stacking(getattr(layer.stacked_obs, "n_stack", 0), "zero")
+    if "venv" in vars(layer):
+        return Stacking(layer.stacked_obs.n_stack, "zero")
     if layer.padding_type not in ("zero", "reset"):
         raise PolicyError("this model's frame stack has a padding of its own; write it with fasp.recurrent")
     return Stacking(layer.stack_size, layer.padding_type)

@@ -1,11 +1,13 @@
 """Every code block of the manual runs, in order, and so does every example."""
 
+import itertools
 import re
 import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -51,7 +53,8 @@ def test_the_games_pages_are_up_to_date():
 
 
 @pytest.mark.slow
-def test_the_torch_script_learns(capsys):
-    script = runpy.run_path(str(ROOT / "examples" / "self_play_in_torch.py"))
-    assert fasp.exploitability("KuhnPoker", script["train"]("KuhnPoker", minutes=0.2)).upper < 0.4  # from 0.458
+def test_the_torch_script_learns(capsys, monkeypatch):
+    script, ticks = runpy.run_path(str(ROOT / "examples" / "self_play_in_torch.py")), itertools.count()
+    monkeypatch.setitem(script["train"].__globals__, "time", SimpleNamespace(monotonic=ticks.__next__))  # one a rollout
+    assert fasp.exploitability("KuhnPoker", script["train"]("KuhnPoker", minutes=2)).upper < 0.3  # from 0.458
     assert capsys.readouterr().out.count("(exact)") == 5
