@@ -10,6 +10,7 @@ import numpy as np
 from fasp_envs.analysis.method import NoMethodError
 from fasp_envs.analysis.occupancy import exact_values
 from fasp_envs.analysis.opposition import Opposition, opposition
+from fasp_envs.analysis.responses.bounds import GRADIENT_ASCENT
 from fasp_envs.analysis.responses.problem import ResponseProblem
 from fasp_envs.analysis.responses.respond import respond
 from fasp_envs.analysis.solutions.solve import solve, solve_spec
@@ -20,7 +21,7 @@ from fasp_envs.solvers.criterion import smallest_reward
 from fasp_envs.util.errors import TooLargeError
 
 EXACT_ORACLE_ROUNDS, BOUNDED_ORACLE_ROUNDS = 300, 2
-MOST_NODES = 300  # in all the controllers that a side has found, past which answering them takes too long
+MOST_NODES = 30  # of a controller. A larger one would take too long to answer, so a reactive policy stands in.
 
 
 def value_bounds(setting: ResponseProblem) -> tuple[float, float]:
@@ -48,7 +49,7 @@ def _value_bounds(setting: ResponseProblem) -> tuple[float, float]:
 def _double_oracle(setting: ResponseProblem) -> tuple[float, float]:
     """Each side's best response to the other's equilibrium over past responses bounds the value."""
     spec, opposed = setting.spec, cast(Opposition, opposition(setting.spec, setting.horizon))
-    (first, second), low, high, nodes = spec.sides, -np.inf, np.inf, 0
+    (first, second), low, high = spec.sides, -np.inf, np.inf
     pools: tuple[list[Any], list[Any]] = (["random"], ["random"])
     present: list[Any] = ["random", "random"]
     unit = smallest_reward(spec.reward_table[:, 0])
@@ -59,18 +60,19 @@ def _double_oracle(setting: ResponseProblem) -> tuple[float, float]:
         return exact_values(spec, policies, setting.horizon)[0][0]
 
     for done in range(1, EXACT_ORACLE_ROUNDS):
-        replies = [
-            respond(replace(setting, others=resolve(spec, present[1], second), seats=first)),
-            respond(replace(setting, others=resolve(spec, present[0], first), seats=second)),
+        problems = [
+            replace(setting, others=resolve(spec, present[1], second), seats=first),
+            replace(setting, others=resolve(spec, present[0], first), seats=second),
         ]
+        replies = list(map(respond, problems))
         low, high = max(low, opposed.convert(replies[1].upper, 1, 0)), min(high, replies[0].upper)
         if high - low <= 1e-11 * max(min(abs(low), abs(high)), unit):
             return (low + high) / 2, (low + high) / 2
-        present = [reply.policy for reply in replies]
-        nodes += max(getattr(own, "nodes", 0) for reply in present for own in reply.values())
+        are_small = all(getattr(own, "nodes", 0) <= MOST_NODES for reply in replies for own in reply.policy.values())
         is_exact = len(spec.agents) == 2 and all(reply.exact for reply in replies)
-        if nodes > MOST_NODES or (done >= BOUNDED_ORACLE_ROUNDS and not is_exact):
+        if done >= BOUNDED_ORACLE_ROUNDS and not (is_exact and are_small):
             break
+        present = [reply.policy for reply in (replies if are_small else map(GRADIENT_ASCENT.run, problems))]
         if len(spec.agents) == 2:  # a team's members would each draw from a mixture alone
             for pool, policy in zip(pools, present):
                 pool.append(policy)

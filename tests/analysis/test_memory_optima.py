@@ -297,3 +297,10 @@ def test_a_centralised_controller_is_graded_against_the_team_that_shares_what_it
     assert fasp.evaluate(game, Together()).values["player_0"] == pytest.approx(10.815)  # apart, the best is -4
     grade = fasp.exploitability(game, Together())
     assert grade.centralised and grade.upper < 1e-9
+
+
+@pytest.mark.slow
+def test_one_side_of_a_lopsided_hidden_game_is_shown_to_be_exploitable():
+    game = fasp.game("StaleSoccer", rows=2, cols=4, turns=lambda state: fasp.chance(0.6, "red_0", otherwise="blue_0"))
+    grade = fasp.exploitability(game, {"red_0": "random"}, gap=0.05)
+    assert 0 < grade.lower < grade.upper

@@ -5,7 +5,8 @@ optimum is from `fasp.solve`, and the best reactive policy from `fasp.optimise`.
 default settings. A stack of frames is graded exactly, as a controller over the stacks that it can reach. RecurrentPPO
 is sampled, from 4,000 episodes for each seed. A cell is the mean over seeds, with Student's 95% interval.
 
-A stack of four frames is shorter than the maze, and one of eight is longer.
+A stack of four frames is shorter than the maze, and one of eight is longer. No learner is shown its own past actions.
+In Tiger that is a handicap, since a frame does not say whether a sound came from listening or from an opened door.
 """
 
 from collections import defaultdict
