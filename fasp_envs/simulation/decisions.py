@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.jit.decorators import kernel
-from fasp_envs.jit.intrinsics import copy_floats
+from fasp_envs.jit.decorators import kernel, specialise
+from fasp_envs.jit.intrinsics import copy_floats, select
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.policies.observations import ObservationSpec, stack_padded
 from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
@@ -70,12 +70,21 @@ class Accounts(NamedTuple):
     slots: Array  # (envs,) the player who is to move
 
 
+class _Turn(NamedTuple):
+    episodes: Array
+    slots: Array  # by mover: its place among the players, or -1
+    discount: float
+    commands: Array
+    queue: Array  # (2, envs): those that have a command; and scratch
+
+
 class Decider:
     """Drives a simulator that takes single turns. Players who move at once decide in order."""
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator, spec, shape = simulator, simulator.spec, (simulator.count, len(simulator.players))
         self.accounts = Accounts(np.zeros(shape), np.ones(shape), np.full(shape, -1), np.zeros(shape[0], np.int64))
+        self._envs, self._kernels = np.arange(shape[0], dtype=np.uint32), dict[Any, Callable[..., Any]]()
         self._seats = np.array(simulator.players)
         self._slots = np.full(len(spec.agents) + 1, -1 if spec.turn_taking else 0)  # by mover
         self._slots[self._seats] = np.arange(shape[1]) * spec.turn_taking
@@ -95,7 +104,15 @@ class Decider:
     def step(self, actions: Array) -> Decision:
         """Take (envs,) actions, each of which its mover has."""
         simulator, slots = self.simulator, self.accounts.slots
-        _take(self.accounts, self._seats, self._legal, actions, simulator.actions, masked := np.empty(len(slots), bool))
+        self._call(
+            _take,
+            self.accounts,
+            self._seats,
+            self._legal,
+            actions,
+            simulator.actions,
+            masked := np.empty(len(slots), bool),
+        )
         if simulator.spec.turn_taking or slots[0] == len(self._seats) - 1:
             return self.go_on(STEP, masked)
         slots += 1
@@ -104,22 +121,32 @@ class Decider:
     def go_on(self, command: int, masked: Array | None = None) -> Decision:
         """Carry out a command everywhere, and then take turns and begin episodes until a player is to move."""
         simulator, spec, (count, players) = self.simulator, self.simulator.spec, self.accounts.rewards.shape
-        ending = (*np.zeros((2, count), bool), *np.zeros((2, count, players)))
-        commands, final_features, episodes = np.full(count, command, np.uint8), None, simulator.batch.episodes
-        for _ in range(MOST_TURNS // 100 * (command != SKIP)):
-            simulator.play(commands, simulator.actions)
-            pending, late = _settle(
-                self.accounts, episodes, simulator.out.rewards, self._slots, spec.discount, commands, ending
-            )
+        ending, final_features = (*np.zeros((2, count), bool), *np.zeros((2, count, players))), None
+        commands, queue = np.full(count, command, np.uint8), np.empty((2, count), np.uint32)
+        turn, queue[0] = _Turn(simulator.batch.episodes, self._slots, float(spec.discount), commands, queue), self._envs
+        active, turns = count * (command != SKIP), 0
+        while active:
+            if (turns := turns + 1) > MOST_TURNS // 100:
+                raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
+            simulator.play_unreported(commands)
+            active, late = self._call(_settle, self.accounts, turn, simulator.out.rewards, ending, active)
             if late:
                 final_features = self._final_features(final_features, ending[1] & (commands == RESTART))
-            if not pending:
-                break
-        else:
-            if command != SKIP:
-                raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
         masked = np.zeros(count, bool) if masked is None else masked
         return Decision._make((*self._show(), *ending, final_features, masked))
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Working out the types of these arguments at each call would take as long as the call."""
+        if function not in self._kernels:
+            self._kernels[function] = specialise(function, *arguments)
+        return self._kernels[function](*arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kernels": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays may have been mapped as read-only."""
+        vars(self).update(state, accounts=Accounts(*map(np.array, state["accounts"])), _legal=np.array(state["_legal"]))
 
     def _final_features(self, known: Array | None, where: Array) -> Array:
         simulator, spec = self.simulator, self.simulator.spec
@@ -133,7 +160,7 @@ class Decider:
         features = (np.empty if len(set(widths)) == 1 else np.zeros)((count, max(widths)), np.float32)
         shown = features, self._legal, *np.empty((2, count), np.int64), *np.empty((2, count))
         show = _shower(rules.dynamics, rules.encodes, spec.has_masks)
-        show(rules.constants(), simulator.batch, self.accounts, self._seats, *spec.derived(_tables), shown)
+        self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, *spec.derived(_tables), shown)
         return self.accounts.slots.copy(), features, self._legal.copy(), *shown[2:]
 
     def is_legal(self, actions: Array) -> Array:
@@ -156,32 +183,35 @@ def _take(accounts: Accounts, seats: Array, legal: Array, chosen: Array, actions
 
 
 @kernel
-def _settle(
-    accounts: Accounts, episodes: Array, paid: Array, slots: Array, discount: float, commands: Array, ending: Any
-) -> tuple[int, int]:
-    """Book what the commands did, and write the next ones. Returns how many there are, and how many ran out of time."""
+def _settle(accounts: Accounts, turn: _Turn, paid: Array, ending: Any, active: int) -> tuple[int, int]:
+    """Book what the commands of the first `active` environments in the queue did, and write and queue the next ones.
+
+    Returns how many there are, and how many episodes ran out of time. It has no branch that chance decides.
+    """
     (rewards, discounts, previous, _), (terminated, truncated, final_rewards, final_discounts) = accounts, ending
-    pending = late = 0
-    for env in range(len(commands)):
-        if commands[env] == SKIP:
-            continue
-        status, has_decided = episodes[env].status, False
+    episodes, slots, discount, commands, queue = turn
+    pending = ended = late = 0
+    for env in queue[0, :active]:
+        keeps, steps, status, latest = commands[env] != RESTART, commands[env] == STEP, episodes[env].status, -1
         for slot in range(rewards.shape[1]):
-            if commands[env] == RESTART:
-                rewards[env, slot], discounts[env, slot], previous[env, slot] = 0, 1, -1
-            elif commands[env] == STEP:
-                rewards[env, slot] += discounts[env, slot] * paid[env, slot]
-                discounts[env, slot] *= discount
-            has_decided |= previous[env, slot] >= 0
-        if status & ENDED and has_decided:
-            terminated[env], truncated[env] = status & TERMINATED, status & ENDED == TRUNCATED
-            late += truncated[env]
-            for slot in range(rewards.shape[1]):
-                final_rewards[env, slot] = rewards[env, slot]
-                final_discounts[env, slot] = discounts[env, slot] * truncated[env]
-        accounts.slots[env] = slots[episodes[env].mover]
-        commands[env] = RESTART if status & ENDED else STEP if accounts.slots[env] < 0 else SKIP
-        pending += commands[env] != SKIP
+            rewards[env, slot] = rewards[env, slot] * keeps + discounts[env, slot] * paid[env, slot] * steps
+            discounts[env, slot] = (
+                discounts[env, slot] * discount * steps + discounts[env, slot] * (keeps ^ steps) + (not keeps)
+            )
+            previous[env, slot] = select(keeps, previous[env, slot], -1)
+            latest = max(latest, previous[env, slot])
+        is_over, accounts.slots[env] = status & ENDED != 0, slots[episodes[env].mover]
+        commands[env] = select(is_over, RESTART, STEP * (accounts.slots[env] < 0))
+        queue[0, np.uint64(pending)] = queue[1, np.uint64(ended)] = env
+        pending, ended = pending + (commands[env] != SKIP), ended + (is_over & (latest >= 0))
+    for env in queue[1, :ended]:
+        terminated[env], truncated[env] = episodes[env].status & TERMINATED, episodes[env].status & ENDED == TRUNCATED
+        late += truncated[env]
+        for slot in range(rewards.shape[1]):
+            final_rewards[env, slot], final_discounts[env, slot] = (
+                rewards[env, slot],
+                discounts[env, slot] * truncated[env],
+            )
     return pending, late
 
 

@@ -313,6 +313,10 @@ class Simulator:
         ended = self._take_turn(commands, actions, moving)
         return ended + self._play_others(commands, actions) if turn_taking else ended
 
+    def play_unreported(self, commands: Array) -> int:
+        """As `play` with the simulator's own actions, for a caller that does not read `masked`."""
+        return (self._run if self._is_kernel_only else self.play)(commands, self.actions)
+
     def _play_others(self, commands: Array, actions: Array) -> int:
         """Take turns until each environment has ended or waits for a player."""
         episodes, ended = self.batch.episodes, 0
