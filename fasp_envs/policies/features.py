@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -56,6 +57,10 @@ class FeaturePolicy(PolicyForm):
     transfer: bool = False
     stacking: Stacking | None = None
 
+    @cached_property
+    def _masks(self) -> inspect.Parameter | None:
+        return _masks_parameter(self.source)
+
     def is_shareable(self, seater: Seater) -> bool:
         return True
 
@@ -73,7 +78,7 @@ class FeaturePolicy(PolicyForm):
         if hasattr(self.source, "predict"):
             seats = tuple(map(spec.seat, seating.agents)) if seating and seating.joint else (seat,)
             return seat_model(self.source, self.normalizer, self.transfer, self.stacking, spec, seats)
-        masks = _masks_parameter(self.source)
+        masks = self._masks
         call = _Call(self.source, masks.name if masks and masks.kind != masks.POSITIONAL_ONLY else None)
         masked = bool(self.masked) if masks else self.masked
         return [FunctionPolicy(spec, (seat,), call, ObservationSpec(spec, (seat,)), masks is not None, None, masked)]

@@ -21,9 +21,9 @@ from fasp_envs.util.limits import limits
 from fasp_envs.util.progress import Report
 from fasp_envs.util.types import Array
 
-# A unit of work takes about a nanosecond. By default the search aims for an exact answer at first, and then goes on
-# only while its bounds are far apart.
-FIRST_WORK, DEFAULT_WORK, FAR_APART = 4 * 10**8, 5 * 10**9, 0.003
+DEFAULT_WORK = 5 * 10**9  # a unit takes about a nanosecond
+# By default, the further apart the bounds still are beside their size, the more work the search may do.
+WORK_BY_GAP = ((0.014, 1.6 * DEFAULT_WORK), (0.003, DEFAULT_WORK), (0.0, 0.08 * DEFAULT_WORK))
 MANY_GROUPS, SCATTERINGS, SCATTERED_STEPS, ROUNDS, ROUGH_SWEEPS = 100, 2, 4, 4, 4
 MOST_SWEEPS = 5000  # of the fast informed bound, which holds after any number of them
 SLICE = 3 * 10**7  # between two looks at the clock
@@ -121,8 +121,9 @@ class BeliefSearch:
             self._iterate_policies(effort)
             next_loops = 2 * counters[WORK]
         while (gap := self.upper - self.lower) > self._tolerance:
-            is_far = gap > FAR_APART * max(abs(self.lower), abs(self.upper), self._floor)
-            done = effort.progress(counters[WORK], DEFAULT_WORK if is_far else FIRST_WORK, first_gap, gap)
+            size = max(abs(self.lower), abs(self.upper), self._floor)
+            budget = next(work for share, work in WORK_BY_GAP if gap > share * size)
+            done = effort.progress(counters[WORK], budget, first_gap, gap)
             if done >= 1:
                 break
             report(done, 1, f"{self.lower:.6g} to {self.upper:.6g}")
