@@ -219,5 +219,5 @@ def test_stale_bounds_are_not_shown_as_exact():
     assert fasp.evaluate(game, {"blue_0": "random", **reply.policy}).values["red_0"] == pytest.approx(
         reply.value, abs=1e-10
     )
-    with pytest.raises(ValueError, match="not fully observed; call fasp.optimise"):
+    with pytest.raises(ValueError, match="not fully observed.*call fasp.best_response"):
         fasp.solve(game)

@@ -86,7 +86,7 @@ class SolutionProblem:
             )
         if observed_states(model) is None:
             return (
-                f"{name} is not fully observed, so it is solved only if it has two agents and always ends; "
+                f"{name} is not fully observed, and then only two rivals whose game always ends are solved; "
                 "call fasp.best_response or fasp.exploitability"
             )
         if self.horizon is not None:
