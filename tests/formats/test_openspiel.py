@@ -126,7 +126,7 @@ def test_chance_may_end_a_game_before_anyone_moves():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", ["kuhn_poker(players=3)", "goofspiel(num_cards=3)"])
+@pytest.mark.parametrize("name", ["kuhn_poker(players=3)", "goofspiel(num_cards=3,imp_info=True)"])
 def test_it_is_an_environment_like_any_other(name, tmp_path):
     game = pyspiel.load_game(name)
     api_test(fasp.aec_env(game), 100)

@@ -43,9 +43,10 @@ def test_the_known_figures(name, options, sets, uniform, value):
 def test_dark_hex_is_won_by_the_first_player_and_its_solution_is_saved(tmp_path):
     game = fasp.game("DarkHex").replace()
     solution = fasp.solve(game, gap=0.02)
-    assert 0.98 <= solution.lower <= solution.values["player_0"] <= solution.upper == pytest.approx(1, abs=1e-12)
+    # These are sums of millions of terms, so they hold to the certificates' 1e-9, not to the last digits.
+    assert 0.98 <= solution.lower <= solution.values["player_0"] <= solution.upper == pytest.approx(1, abs=1e-9)
     fasp.save_policy(path := tmp_path / "hex.npz", game, solution.policies)
-    assert fasp.exploitability(game, path).upper == pytest.approx((solution.upper - solution.lower) / 2, abs=1e-12)
+    assert fasp.exploitability(game, path).upper == pytest.approx((solution.upper - solution.lower) / 2, abs=1e-9)
     mixed = {"player_0": "random", "player_1": path}
     assert_sample_fits(fasp.evaluate(game, mixed, episodes=20_000), fasp.evaluate(game, mixed))
     with pytest.raises(fasp.PolicyError, match="no exact equilibrium"):

@@ -76,9 +76,9 @@ def test_grading_a_whole_class(run):
 
 @pytest.mark.slow
 def test_bounds_and_samples_are_labelled(run):
-    assert "(bounds)" in run("grade", "ShortCorridor", "random") and "(sampled, 95%)" in run(
-        "grade", "NavigationRoom", "optimal"
-    )
+    assert "(bounds)" not in run("grade", "ShortCorridor", "random")
+    assert "(bounds)" in run("grade", "StaleSoccer", "random", "-o", "rows=2", "-o", "cols=4", "--gap", "0.1")
+    assert "(sampled, 95%)" in run("grade", "NavigationRoom", "optimal")
 
 
 def test_a_users_own_game(run):

@@ -239,9 +239,7 @@ def test_the_page_in_a_browser(pages, tmp_path, width):
 
 def test_rows_whose_bounds_overlap_share_their_ranks():
     boards = {board.game["id"]: board for board in standings.boards(results.read_all(COMMITTED))}
-    assert {row.rank for row in boards["fasp/StaleSoccer-v0"].rows if row["entry"] in ("PPO", "A2C")} < {
-        f"1 to {worst}" for worst in range(2, 6)
-    }
+    assert [row.rank for row in boards["fasp/StaleSoccer-v0"].rows] == ["1 to 2", "1 to 2", "3", "4", "5"]
     assert [boards["fasp/SyncSoccer-v0"].named(name).rank for name in ("Optimal", "Random")] == ["1", "11"]
 
 
