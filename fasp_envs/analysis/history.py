@@ -63,7 +63,8 @@ def with_history(game: GameLike, length: int) -> Game:
     """
     spec, length = spec_of(game), check_integer("length", length, 1, 1000)
     seats = range(len(spec.agents))
-    product = with_memories(spec.tables(), [_Recorder(spec, (seat,), length) for seat in seats], keeps_all=True)
+    filling = (length - 1) * (len(seats) if spec.turn_taking else 1)
+    product = with_memories(spec.tables(), [_Recorder(spec, (seat,), length) for seat in seats], True, filling)
     labels, features, masks, seen = [], [], [], []
     for seat, (agent, reader) in enumerate(zip(spec.agents, product.readers)):
         now = spec.tables().signals[product.signals, seat] + 1

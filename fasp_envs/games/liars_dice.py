@@ -54,7 +54,7 @@ def advance(cups: Cups, state: Array, mover: int, actions: Array, rng: Array) ->
         state[LAST], state[MOVER] = actions[mover] + 1, 1 - mover
         return 0
     state[CALLED], wild, shown = 1, cups.hands.shape[1] - 1, 0
-    fewer, face = divmod(state[LAST] - 1, wild + 1)
+    fewer, face = divmod(np.uint32(state[LAST] - 1), np.uint32(wild + 1))
     for seat in range(2):
         shown += cups.hands[state[seat], face] + cups.hands[state[seat], wild] * (face != wild)
     return 1 + (mover ^ (shown > fewer))

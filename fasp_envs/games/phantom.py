@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_envs.jit.decorators import inline, kernel
+from fasp_envs.jit.intrinsics import copy_items
 from fasp_envs.jit.rules import CompiledRules, Dynamics
 from fasp_envs.model.compiled_trees import WIN_OR_LOSS, CompiledTreeSpec, TwoPlayerTreeGame
 from fasp_envs.util.errors import TooLargeError
@@ -21,9 +22,11 @@ STONES, TRIED, MOVER, ORDER = 0, 2, 4, 5
 FULL = 2**CELLS - 1
 MARKS = "xo"
 BITS = np.arange(FULL + 1)[:, None] >> np.arange(CELLS) & 1
-TERNARY = BITS @ 3 ** np.arange(CELLS)
+TERNARY = (BITS @ 3 ** np.arange(CELLS)).astype(np.int16)
 # An observation has a ternary digit for each cell: untried, the player's own, or found to be the other's.
 VIEWS = (np.arange(3**CELLS)[:, None] // 3 ** np.arange(CELLS) % 3).astype(np.int8)
+OWN, FOUND = (((digit == VIEWS) @ 2 ** np.arange(CELLS)).astype(np.int16) for digit in (1, 2))
+FLAGS = BITS.astype(np.float32).ravel()
 
 
 class Board(NamedTuple):
@@ -70,29 +73,37 @@ def observe(board: Board, state: Array, rng: Array, out: Array) -> None:
 
 
 @inline
-def _write_features(view: Any, order: Any, seat: int, out: Array) -> None:
-    for place in range(WIDTH):
-        out[place] = 0
-    out[3 * CELLS + seat] = 1
+def _write_features(own: Any, found: Any, order: Any, seat: int, out: Array) -> None:
+    """A flag for each own stone and each found one, how recent each cell's try is, and the seat."""
+    copy_items(out, 2 * CELLS, FLAGS, 0, CELLS)
     order, recency = np.uint32(order), np.float32(1)
-    while order:
-        cell, order = np.uint32(order % np.uint32(CELLS + 1) - np.uint32(1)), np.uint32(order // np.uint32(CELLS + 1))
-        out[np.uint32(CELLS * (VIEWS[view, cell] - 1) + cell)], out[np.uint32(2 * CELLS + cell)] = 1, recency
-        recency -= np.float32(0.1)
+    for _ in range(CELLS):  # a digit of 0 writes before its part, which is filled afterwards
+        out[np.uint32(2 * CELLS - 1 + order % np.uint32(CELLS + 1))] = recency
+        order, recency = np.uint32(order // np.uint32(CELLS + 1)), recency - np.float32(0.1)
+    copy_items(out, 0, FLAGS, own * CELLS, CELLS)
+    copy_items(out, CELLS, FLAGS, found * CELLS, CELLS)
+    out[3 * CELLS], out[3 * CELLS + 1] = 1 - seat, seat
 
 
 @inline
 def encode(board: Board, state: Array, seat: int, out: Array) -> None:
-    _write_features(np.uint32(_view(state, seat)), state[ORDER + seat], seat, out)
+    own, tried = state[np.uint64(STONES + seat)], state[np.uint64(TRIED + seat)]
+    _write_features(own, tried ^ own, state[np.uint64(ORDER + seat)], seat, out)
 
 
 @kernel
 def _write_all_features(views: Array, orders: Array, seat: int, out: Array) -> None:
     for row in range(len(out)):
-        _write_features(np.uint32(views[row]), orders[row], seat, out[row])
+        _write_features(OWN[views[row]], FOUND[views[row]], orders[row], seat, out[row])
 
 
-DYNAMICS = Dynamics(start, turn, advance, is_over, observe, encode)
+@inline
+def mask_row(board: Board, state: Array, seat: int, observation: int) -> Any:
+    """A table by tried cells stays in the cache, where one by observation would not."""
+    return state[np.uint64(TRIED + seat)]
+
+
+DYNAMICS = Dynamics(start, turn, advance, is_over, observe, encode, mask_row)
 
 
 class PhantomSpec(CompiledTreeSpec):
@@ -104,10 +115,10 @@ class PhantomSpec(CompiledTreeSpec):
     @lazy
     def compiled_rules(self) -> CompiledRules:
         wins = np.array([[self.game.wins(seat, set(np.flatnonzero(own))) for own in BITS] for seat in range(2)])
-        bounds = np.array([FULL + 1] * 4 + [2] + [10**CELLS] * 2, np.int32)
-        board = Board(wins, self.game.abrupt)
+        bounds = np.array([FULL + 1] * 4 + [2] + [10**CELLS] * 2, np.uint32)
+        board, masks = Board(wins, self.game.abrupt), np.array([_untried(BITS != 0)] * 2)
         return CompiledRules(
-            DYNAMICS, lambda: board, bounds, WIN_OR_LOSS, self._label, self._vector, encodes=True, recorded=2
+            DYNAMICS, lambda: board, bounds, WIN_OR_LOSS, self._label, self._vector, True, masks, recorded=2
         )
 
     def _label(self, state: Array) -> Label:
@@ -119,7 +130,7 @@ class PhantomSpec(CompiledTreeSpec):
     def _vector(self, label: Label) -> Array:
         _, *tries, _ = label
         left = [list(own) for own in tries]
-        return self.replay(np.zeros(7, np.int32), lambda seat: left[seat].pop(0) if left[seat] else None, label)
+        return self.replay(np.zeros(7, np.uint32), lambda seat: left[seat].pop(0) if left[seat] else None, label)
 
     def labels(self, agent: str) -> Sequence[Label]:
         return self._labels[self.seat(agent)]

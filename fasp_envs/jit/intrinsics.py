@@ -32,15 +32,19 @@ def _compiled_select(condition: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def copy_floats(context: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+def copy_items(context: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     """memcpy, which becomes one vector move where the count is constant. numba does not vectorise such loops."""
+    if not (target.layout == source.layout == "C" and target.dtype == source.dtype):
+        return None  # which numba reports as a typing error
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def address(at: int) -> Any:
             array = context.make_array(signature.args[at])(context, builder, arguments[at])
             return builder.gep(array.data, [arguments[at + 1]])
 
-        cgutils.raw_memcpy(builder, address(0), address(2), arguments[4], 4)
+        cgutils.raw_memcpy(
+            builder, address(0), address(2), arguments[4], context.get_abi_sizeof(context.get_data_type(target.dtype))
+        )
 
     return types.void(target, types.intp, source, types.intp, types.intp), generate
 

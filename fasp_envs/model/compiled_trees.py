@@ -20,7 +20,10 @@ WIN_OR_LOSS = np.array([[0.0], [1.0], [-1.0]])  # the reward id of a win is 1 + 
 
 
 class CompiledTreeSpec(CompiledSpec):
-    """A subclass supplies `compiled_rules` and what agents observe. Features lie between 0 and 1."""
+    """A subclass supplies `compiled_rules` and what agents observe. Features lie between 0 and 1.
+
+    Nature has no turns.
+    """
 
     is_tree_by_design = has_masks = redraws_masked = True
     shares_observation = False

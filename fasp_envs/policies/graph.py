@@ -78,6 +78,7 @@ class GraphPolicy(Policy):
 @dataclass(frozen=True, eq=False)
 class GraphForm(PolicyForm):
     graph: PolicyGraph
+    shape: tuple[int, ...] | None = None  # the numbers of observations and actions that it was found for
 
     @property
     def nodes(self) -> int:
@@ -88,7 +89,8 @@ class GraphForm(PolicyForm):
 
     def checked(self, spec: GameSpec, seat: int) -> list[GraphPolicy]:
         observations, actions = spec.observation_counts[seat], spec.action_counts[seat]
-        if self.graph.observations.max(initial=0) >= observations or self.graph.actions.max(initial=0) >= actions:
+        fits = self.graph.observations.max(initial=0) < observations and self.graph.actions.max(initial=0) < actions
+        if not fits or self.shape not in (None, (observations, actions)):
             agent = spec.agents[seat]
             raise PolicyError(f"this controller is not for {agent}'s {observations} observations and {actions} actions")
         return [GraphPolicy(spec, (seat,), self.graph)]

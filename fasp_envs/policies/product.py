@@ -123,9 +123,12 @@ class Product(NamedTuple):
     readers: list[Decisions]
 
 
-def with_memories(tables: Tables, policies: Sequence[Policy], keeps_all: bool = False) -> Product:
-    """The policies' own observations are left out of the product's signals, unless it `keeps_all` that they know."""
-    return _Search(tables, policies, keeps_all).run()
+def with_memories(tables: Tables, policies: Sequence[Policy], keeps_all: bool = False, filling: int = 0) -> Product:
+    """The policies' own observations are left out of the product's signals, unless it `keeps_all` that they know.
+
+    For their first `filling` steps the memories forget nothing, so a product that is far too large shows early.
+    """
+    return _Search(tables, policies, keeps_all).run(filling)
 
 
 class _Search:
@@ -179,7 +182,7 @@ class _Search:
             steps.reward_ids[which],
         )
 
-    def run(self) -> Product:
+    def run(self, filling: int) -> Product:
         tables, states = self.tables, np.flatnonzero(self.tables.initial)
         weights, memories = tables.initial[states], np.zeros((len(states), 0), np.int64)
         for reader in self.readers:
@@ -193,6 +196,9 @@ class _Search:
             done, first = done + len(self.layers[-1][0]), done
             limits.check("states", done, "with its policies' memories, the game has at least {} states")
             limits.check("entries", max(total, done * tables.moves.count), "those memories need at least {} entries")
+            if (size := done - first) > limits.states // 500 and 0 < len(parts) < filling:
+                coming = size * (size / len(self.layers[-2][0])) ** min(filling - len(parts), 3)
+                limits.check("states", int(coming / 3), "at the rate at which they grow, the histories number over {}")
             parts.append(self._expand(first))
             total += len(parts[-1][0])
             known, before = sum(own.memories.size for own in self.readers if not own.policy.has_numbered_states), known

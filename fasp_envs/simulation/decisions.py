@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_envs.jit.decorators import kernel, specialise
-from fasp_envs.jit.intrinsics import copy_floats, select
+from fasp_envs.jit.intrinsics import copy_items, select
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.policies.observations import ObservationSpec, stack_padded
 from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
@@ -91,15 +91,19 @@ class Decider:
         self._legal = np.zeros((shape[0], max(spec.action_counts)), bool)
 
     def reset(self) -> Decision:
+        self._open(None)
         decision = self.go_on(RESTART)
         self.simulator.started = True
         return decision
 
     def resume(self, accounts: Accounts | None) -> Decision:
         """Go on from the simulator's state, with the accounts that were saved with it or else with new ones."""
+        self._open(accounts)
+        return self.go_on(SKIP if accounts else SHOW)
+
+    def _open(self, accounts: Accounts | None) -> None:
         for own, saved in zip(self.accounts, accounts or (0, 1, -1, 0)):
             own[:] = saved
-        return self.go_on(SKIP if accounts else SHOW)
 
     def step(self, actions: Array) -> Decision:
         """Take (envs,) actions, each of which its mover has."""
@@ -129,7 +133,7 @@ class Decider:
             if (turns := turns + 1) > MOST_TURNS // 100:
                 raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
             simulator.play_unreported(commands)
-            active, late = self._call(_settle, self.accounts, turn, simulator.out.rewards, ending, active)
+            active, late = self._call(_settler(players), self.accounts, turn, simulator.out.rewards, ending, active)
             if late:
                 final_features = self._final_features(final_features, ending[1] & (commands == RESTART))
         masked = np.zeros(count, bool) if masked is None else masked
@@ -159,7 +163,7 @@ class Decider:
         count, widths = simulator.count, spec.feature_widths
         features = (np.empty if len(set(widths)) == 1 else np.zeros)((count, max(widths)), np.float32)
         shown = features, self._legal, *np.empty((2, count), np.int64), *np.empty((2, count))
-        show = _shower(rules.dynamics, rules.encodes, spec.has_masks)
+        show = _shower(rules.dynamics, rules.encodes, spec.has_masks, max(widths), max(spec.action_counts))
         self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, *spec.derived(_tables), shown)
         return self.accounts.slots.copy(), features, self._legal.copy(), *shown[2:]
 
@@ -171,7 +175,7 @@ def _tables(spec: Any) -> tuple[Array, Array]:
     """(agents, rows, columns) features and masks."""
     features = np.zeros((0, 0, 0), np.float32) if rules_of(spec).encodes else spec.derived(feature_table)
     masks = legal_actions(spec) if spec.has_masks else stack_padded([np.ones((1, own)) for own in spec.action_counts])
-    return features, masks.astype(bool)
+    return features, np.ascontiguousarray(masks, bool)
 
 
 @kernel
@@ -182,41 +186,48 @@ def _take(accounts: Accounts, seats: Array, legal: Array, chosen: Array, actions
         actions[env, np.uint64(seats[slot])], masked[env] = action, not legal[env, np.uint64(action)]
 
 
-@kernel
-def _settle(accounts: Accounts, turn: _Turn, paid: Array, ending: Any, active: int) -> tuple[int, int]:
-    """Book what the commands of the first `active` environments in the queue did, and write and queue the next ones.
+@cache
+def _settler(players: int) -> Callable[..., tuple[int, int]]:
+    @kernel
+    def settle(accounts: Accounts, turn: _Turn, paid: Array, ending: Any, active: int) -> tuple[int, int]:
+        """Book what the commands of the queue's first `active` environments did, and write and queue the next ones.
 
-    Returns how many there are, and how many episodes ran out of time. It has no branch that chance decides.
-    """
-    (rewards, discounts, previous, _), (terminated, truncated, final_rewards, final_discounts) = accounts, ending
-    episodes, slots, discount, commands, queue = turn
-    pending = ended = late = 0
-    for env in queue[0, :active]:
-        keeps, steps, status, latest = commands[env] != RESTART, commands[env] == STEP, episodes[env].status, -1
-        for slot in range(rewards.shape[1]):
-            rewards[env, slot] = rewards[env, slot] * keeps + discounts[env, slot] * paid[env, slot] * steps
-            discounts[env, slot] = (
-                discounts[env, slot] * discount * steps + discounts[env, slot] * (keeps ^ steps) + (not keeps)
-            )
-            previous[env, slot] = select(keeps, previous[env, slot], -1)
-            latest = max(latest, previous[env, slot])
-        is_over, accounts.slots[env] = status & ENDED != 0, slots[episodes[env].mover]
-        commands[env] = select(is_over, RESTART, STEP * (accounts.slots[env] < 0))
-        queue[0, np.uint64(pending)] = queue[1, np.uint64(ended)] = env
-        pending, ended = pending + (commands[env] != SKIP), ended + (is_over & (latest >= 0))
-    for env in queue[1, :ended]:
-        terminated[env], truncated[env] = episodes[env].status & TERMINATED, episodes[env].status & ENDED == TRUNCATED
-        late += truncated[env]
-        for slot in range(rewards.shape[1]):
-            final_rewards[env, slot], final_discounts[env, slot] = (
-                rewards[env, slot],
-                discounts[env, slot] * truncated[env],
-            )
-    return pending, late
+        Returns how many there are, and how many episodes ran out of time. The first loop has no branch that chance
+        decides.
+        """
+        (rewards, discounts, previous, _), (terminated, truncated, final_rewards, final_discounts) = accounts, ending
+        episodes, slots, discount, commands, queue = turn
+        if not players == rewards.shape[1] == discounts.shape[1] == previous.shape[1] == paid.shape[1]:
+            return 0, 0  # never, but the compiler learns the shapes
+        pending, ended, late, factors = 0, 0, 0, (1.0, discount)
+        for env in queue[0, :active]:
+            steps, is_over = commands[env] == STEP, episodes[env].status & ENDED != 0
+            factor, accounts.slots[env] = factors[np.uint64(steps)], slots[episodes[env].mover]
+            for slot in range(players):
+                rewards[env, slot] += discounts[env, slot] * paid[env, slot] * steps
+                discounts[env, slot] *= factor
+            commands[env] = select(is_over, RESTART, STEP * (accounts.slots[env] < 0))
+            queue[0, np.uint64(pending)] = queue[1, np.uint64(ended)] = env
+            pending, ended = pending + (commands[env] != SKIP), ended + is_over
+        for env in queue[1, :ended]:
+            latest, status = -1, episodes[env].status
+            for slot in range(players):
+                latest = max(latest, previous[env, slot])
+            if latest >= 0:
+                terminated[env], truncated[env] = status & TERMINATED, status & ENDED == TRUNCATED
+                late += truncated[env]
+                for slot in range(players):
+                    final_rewards[env, slot] = rewards[env, slot]
+                    final_discounts[env, slot] = discounts[env, slot] * truncated[env]
+            for slot in range(players):
+                rewards[env, slot], discounts[env, slot], previous[env, slot] = 0, 1, -1
+        return pending, late
+
+    return settle
 
 
 @cache
-def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool) -> Callable[..., None]:
+def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool, width: int, actions: int) -> Callable[..., None]:
     encode, row_of = dynamics.encode, row_finder(dynamics)
 
     @kernel
@@ -224,7 +235,8 @@ def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool) -> Callable[...,
         constants: Any, batch: BatchState, accounts: Accounts, seats: Array, table: Array, masks: Array, shown: Any
     ) -> None:
         features, legal, indices, previous, rewards, discounts = shown
-        width = features.shape[1]
+        if features.shape[1] != width:
+            return  # never, as in `settle`
         for env in range(len(features)):
             slot = np.uint64(accounts.slots[env])
             seat = seats[slot]
@@ -232,10 +244,9 @@ def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool) -> Callable[...,
             if encodes:
                 encode(constants, batch.states[env], seat, features[env])
             else:
-                copy_floats(features, env * width, table, (seat * table.shape[1] + observation) * width, width)
+                copy_items(features, env * width, table, (seat * table.shape[1] + observation) * width, width)
             row = np.uint64(row_of(constants, batch.states[env], seat, observation) if has_masks else 0)
-            for action in range(legal.shape[1]):
-                legal[env, action] = masks[np.uint64(seat), row, action]
+            copy_items(legal, env * actions, masks, (seat * masks.shape[1] + np.int64(row)) * actions, actions)
             previous[env] = accounts.previous[env, slot]
             rewards[env], discounts[env] = accounts.rewards[env, slot], accounts.discounts[env, slot]
 

@@ -15,12 +15,13 @@ from fasp_envs.util.types import Array
 
 
 def choose_kernel(spec: GameSpec, players: tuple[int, ...]) -> Callable[..., int]:
-    """Small table games get kernels that know their number of agents."""
-    agents = len(spec.agents)
-    fixed_agents = agents if agents <= 2 and not spec.compiled_rules else 0
+    """Small games get kernels that know their sizes, unless options change those and each would compile again."""
+    agents, rules = len(spec.agents), rules_of(spec)
+    fixed_agents = agents if agents <= 2 and (spec.is_tree_by_design or not spec.compiled_rules) else 0
     shows_all = bool(fixed_agents) and players == tuple(range(agents))
     multi_turn = spec.turn_taking and not (shows_all and spec.derived(_lacks_nature))
-    return step_kernel(rules_of(spec).dynamics, spec.turn_taking, multi_turn, fixed_agents, shows_all, spec.has_masks)
+    sizes = fixed_agents, len(rules.bounds) * bool(fixed_agents)
+    return step_kernel(rules.dynamics, spec.turn_taking, multi_turn, *sizes, shows_all, spec.has_masks)
 
 
 def make_setup(
@@ -53,7 +54,8 @@ def make_setup(
 
 
 def _lacks_nature(spec: GameSpec) -> bool:
-    turns = spec.legal_tables().turns
+    """A `CompiledTreeSpec` draws its chances within its agents' turns."""
+    turns = None if spec.compiled_rules else spec.legal_tables().turns
     return turns is None or not turns[:, -1].any()
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from fasp_envs.jit.alias import AliasTable, draw
 from fasp_envs.jit.decorators import inline, kernel
-from fasp_envs.jit.intrinsics import copy_floats, select
+from fasp_envs.jit.intrinsics import copy_items, select
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.simulation.episodes import ENDED, OPENING, PLACE, RESTART, RESUME, SKIP, STEP, TERMINATED, TRUNCATED
 from fasp_envs.simulation.masks import Masking, mask_binder
@@ -58,11 +58,17 @@ class Output(NamedTuple):
 
 @cache
 def step_kernel(
-    dynamics: Dynamics, turn_taking: bool, multi_turn: bool, fixed_agents: int, shows_all: bool, has_masks: bool
+    dynamics: Dynamics,
+    turn_taking: bool,
+    multi_turn: bool,
+    fixed_agents: int,
+    state_width: int,
+    shows_all: bool,
+    has_masks: bool,
 ) -> Callable[..., int]:
     """The kernel for some rules. A step is `multi_turn` if it may take several turns.
 
-    Knowing the number of agents (else 0), and that all of them are shown, unrolls loops.
+    Knowing the number of agents and the width of a state (else 0), and that all of them are shown, unrolls loops.
     """
     start, turn, advance, is_over, observe, encode, _ = dynamics
     bind_masks = mask_binder(dynamics, turn_taking, has_masks)
@@ -95,7 +101,10 @@ def step_kernel(
     def move(constants: Any, setup: Setup, batch: BatchState, env: Any, actions: Array, keeps: bool) -> None:
         episode, agents = batch.episodes[env], actions.shape[1]
         mover = np.int64(episode.mover) if turn_taking else 0
-        reward_id = np.uint32(advance(constants, batch.states[env], mover, actions[env], batch.rng[env]))
+        if turn_taking and not multi_turn and episode.status & TERMINATED:  # it began in a terminal state
+            reward_id = np.uint32(0)
+        else:
+            reward_id = np.uint32(advance(constants, batch.states[env], mover, actions[env], batch.rng[env]))
         episode.reward_id = reward_id
         episode.clock += mover < agents
         if multi_turn:
@@ -141,9 +150,9 @@ def step_kernel(
                     width
                 )
                 to = (np.int64(env) * shown + slot) * width
-                copy_floats(features, to, setup.features, start, block)
+                copy_items(features, to, setup.features, start, block)
                 if width != block:
-                    copy_floats(features, to + width - block, setup.features, np.int64(start) + width - block, block)
+                    copy_items(features, to + width - block, setup.features, np.int64(start) + width - block, block)
 
     @inline
     def write_features(constants: Any, setup: Setup, batch: BatchState, queue: Any, features: Array) -> None:
@@ -270,7 +279,7 @@ def step_kernel(
             == setup.rewards.shape[1]
         ):
             return STALLED
-        if batch.rng.shape[1] != 1 or (fixed_agents and batch.states.shape[1] != 1):
+        if batch.rng.shape[1] != 1 or (fixed_agents and batch.states.shape[1] != state_width):
             return STALLED
         if out.features.shape[1] != out.rewards.shape[1] or (shows_all and out.rewards.shape[1] != agents):
             return STALLED
@@ -284,7 +293,10 @@ def step_kernel(
             )
             all_step = True
             for env in span:
-                all_step &= (commands[env] == STEP) & (not multi_turn or batch.episodes[env].status & ENDED == 0)
+                all_step &= commands[env] == STEP
+            if multi_turn and all_step:
+                for env in span:
+                    all_step &= batch.episodes[env].status & ENDED == 0
             if all_step:
                 ended, moving = step_all(constants, setup, batch, span, actions, out, limit)
                 total, starting, showing = total + ended, 0, moving

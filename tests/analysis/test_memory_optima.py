@@ -304,3 +304,14 @@ def test_one_side_of_a_lopsided_hidden_game_is_shown_to_be_exploitable():
     game = fasp.game("StaleSoccer", rows=2, cols=4, turns=lambda state: fasp.chance(0.6, "red_0", otherwise="blue_0"))
     grade = fasp.exploitability(game, {"red_0": "random"}, gap=0.05)
     assert 0 < grade.lower < grade.upper
+
+
+def test_a_controller_is_refused_in_a_game_of_another_shape():
+    with pytest.raises(fasp.PolicyError, match="not for player_0's 4 observations and 4 actions"):
+        fasp.evaluate("TMaze", fasp.solve("Tiger").policies)
+
+
+@pytest.mark.parametrize(("name", "length"), [("StaleSoccer", 6), ("Tiger", 40)])
+def test_histories_that_are_far_too_many_are_refused_before_they_are_listed(name, length):
+    with pytest.raises(fasp.TooLargeError, match="the rate at which they grow"):
+        fasp.with_history(name, length)

@@ -189,3 +189,15 @@ def test_a_state_is_set_by_its_label(name):
     assert np.array_equal(env.set_state(label)[0], features[3])
     with pytest.raises(ValueError, match="not a state"):
         env.set_state((*label[:2], label[2][:1] * 2, *label[3:]))
+
+
+@pytest.mark.parametrize(
+    ("name", "state"),
+    [("PhantomTicTacToe", ("xxxoo....", (0, 1, 2), (3, 4), "player_1")), ("LiarsDice", ((1,), (2,), ("1-1", "liar")))],
+)
+def test_a_game_that_begins_at_its_end_pays_nothing_more(name, state):
+    env = fasp.batch_env(name, 2)
+    env.set_state(state)
+    _, rewards, terminated, _, _ = env.step(np.full((2, 2), 8))
+    assert terminated.all()
+    assert not rewards.any()

@@ -38,8 +38,8 @@ def search_beliefs(problem: ResponseProblem, effort: Effort) -> tuple[BeliefBoun
 
 def legal_graph(problem: ResponseProblem, seat: int, graph: PolicyGraph) -> GraphForm:
     """A solver's masked action has the row of the first legal one, which is therefore played."""
-    actions = stand_ins(problem.induced.masks(seat))[graph.observations, graph.actions]
-    return GraphForm(graph._replace(actions=actions).ordered())
+    masks = problem.induced.masks(seat)
+    return GraphForm(graph._replace(actions=stand_ins(masks)[graph.observations, graph.actions]).ordered(), masks.shape)
 
 
 def _run(problem: ResponseProblem) -> BestResponse:
