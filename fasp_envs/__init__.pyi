@@ -1,4 +1,6 @@
 from .analysis.best_response import best_response as best_response
+from .analysis.equilibria.equilibria import equilibria as equilibria
+from .analysis.equilibria.problem import Equilibrium as Equilibrium
 from .analysis.evaluations.evaluate import episode_return as episode_return
 from .analysis.evaluations.evaluate import evaluate as evaluate
 from .analysis.evaluations.evaluate import full_state_transitions as full_state_transitions
@@ -32,7 +34,6 @@ from .envs.vector import vector_env as vector_env
 from .formats.loading import load as load
 from .formats.openspiel import from_openspiel as from_openspiel
 from .model.arrays import from_arrays as from_arrays
-from .model.arrays import repeated_game as repeated_game
 from .model.family import AMAFASP as AMAFASP
 from .model.family import FASP as FASP
 from .model.family import SMAFASP as SMAFASP
@@ -43,6 +44,7 @@ from .model.mechanisms import with_broken_actuator as with_broken_actuator
 from .model.mechanisms import with_events as with_events
 from .model.mechanisms import with_nature as with_nature
 from .model.mechanisms import with_stale_observations as with_stale_observations
+from .model.repeated import repeated_game as repeated_game
 from .model.scenarios import general_sum as general_sum
 from .model.scenarios import teams as teams
 from .model.scenarios import zero_sum as zero_sum

@@ -26,6 +26,7 @@ BUILT_IN = {
     "navigation.rooms": ("NavigationRoom-v0", "NavigationCorridor-v0"),
     "coordination": ("Coordination-v0", "Climbing-v0", "Penalty-v0", "Consensus-v0", "Boutilier-v0"),
     "crossing": ("Crossing-v0",),
+    "dilemmas": ("PrisonersDilemma-v0", "StagHunt-v0", "CoinGame-v0"),
     "corridor": ("ShortCorridor-v0",),
     "memory": ("Tiger-v0", "DecTiger-v0", "TMaze-v0"),
     "kuhn": ("KuhnPoker-v0",),

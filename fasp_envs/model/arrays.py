@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fasp_envs.model.finite import TabularGame
 from fasp_envs.model.game import Game
 from fasp_envs.model.scenarios import Scenario
 from fasp_envs.stochastic.maps import StochasticFunction
-from fasp_envs.tabular.agents import player_names
 from fasp_envs.tabular.from_arrays import tables_from_arrays
-from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Sparse
 
 MeasureArray: TypeAlias = ArrayLike | StochasticFunction
@@ -69,30 +66,3 @@ def from_arrays(
         transitions, measures, initial, actions, observations, joint_observations, turns, terminal, agents
     )
     return TabularGame(model=model, rewards=rewards, discount=discount)
-
-
-def repeated_game(*payoffs: ArrayLike, discount: float = 0.95) -> Game:
-    """A matrix game that is played over and over, with one state and no memory of past rounds.
-
-    Args:
-        *payoffs: arrays of shape (A1, ..., An), with an axis for each agent. Give one that all share, or one for each.
-        discount: from 0 to 1. With 0 the game is played once.
-
-    Returns:
-        The game, whose agents are `player_0` and so on.
-
-    Raises:
-        ModelError: the shapes differ, or there is neither one array nor one for each axis.
-
-    Example:
-        >>> pennies = np.array([[1, -1], [-1, 1]])
-        >>> fasp.solve(fasp.repeated_game(pennies, -pennies)).policies["player_0"]
-        array([[0.5, 0.5]])
-    """
-    arrays = [np.asarray(payoff, float) for payoff in payoffs]
-    shapes = {array.shape for array in arrays}
-    if len(shapes) != 1 or not arrays[0].ndim or len(arrays) not in (1, arrays[0].ndim):
-        raise ModelError(f"give one payoff array, or one of the same shape for each axis, not shapes {shapes}")
-    names = ("reward",) if len(arrays) == 1 else player_names(len(arrays))
-    measures = {name: array[None] for name, array in zip(names, arrays)}
-    return from_arrays(np.ones((1, *arrays[0].shape, 1)), measures, discount=discount)

@@ -11,6 +11,7 @@ from PIL import Image
 from fasp_envs.games.coordination import Boutilier, RepeatedGame
 from fasp_envs.games.corridor import ShortCorridor
 from fasp_envs.games.crossing import Crossing
+from fasp_envs.games.dilemmas import CoinGame
 from fasp_envs.games.goofspiel import Goofspiel
 from fasp_envs.games.kuhn import KuhnPoker
 from fasp_envs.games.leduc import LeducPoker
@@ -20,6 +21,7 @@ from fasp_envs.games.navigation.rooms import NavigationRoom
 from fasp_envs.games.phantom import PhantomGame
 from fasp_envs.games.soccer.base import Soccer
 from fasp_envs.model.game import Game
+from fasp_envs.model.repeated import MatrixGame, RepeatedMatrix
 from fasp_envs.model.spec import own_spec
 from fasp_envs.render import hidden, navigation, small, soccer
 from fasp_envs.util.types import Label
@@ -35,6 +37,9 @@ PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
     Goofspiel: hidden.goofspiel,
     PhantomGame: hidden.phantom,
     RepeatedGame: small.payoffs,
+    MatrixGame: small.bimatrix,
+    RepeatedMatrix: small.card,
+    CoinGame: small.coins,
     Tiger: small.tiger,
     DecTiger: small.tiger,
     TMaze: small.maze,

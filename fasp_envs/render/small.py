@@ -89,6 +89,34 @@ def payoffs(game: Any, state: Label) -> Image.Image:
     return canvas.finish()
 
 
+def bimatrix(game: Any, state: Label) -> Image.Image:
+    """Both players' payoffs, with the last joint action in gold."""
+    size = len(game.actions)
+    canvas = Canvas(1.5 * size + 1.6, size + 0.8, UNIT)
+    for row, first in enumerate(game.actions):
+        canvas.text((0.75, 1.1 + row), first, 0.26, RED)
+        canvas.text((2.15 + 1.5 * row, 0.33), first, 0.26, BLUE)
+        for col, second in enumerate(game.actions):
+            x, y, colour = 2.15 + 1.5 * col, 1.1 + row, GOLD if state[-2:] == (first, second) else "white"
+            canvas.box((x - 0.72, y - 0.47, x + 0.72, y + 0.47), colour, MUTED, radius=0.1)
+            for payoff, shift, ink in zip(game.paid((first, second)), (-0.3, 0.3), (RED, BLUE)):
+                canvas.text((x + shift, y), f"{payoff:g}", 0.34, ink)
+    return canvas.finish()
+
+
+def coins(game: Any, state: Label) -> Image.Image:
+    (*players, (row, col), owner), canvas = state, Canvas(game.size + 0.4, game.size + 0.4, UNIT)
+    for y in range(game.size):
+        for x in range(game.size):
+            canvas.box((0.23 + x, 0.23 + y, 1.17 + x, 1.17 + y), "white", MUTED, radius=0.1)
+    canvas.disc((0.7 + col, 0.7 + row), 0.24, GOLD, (RED, BLUE)[owner], 0.08)
+    canvas.text((0.7 + col, 0.7 + row), str(owner), 0.22)
+    for seat, (y, x) in enumerate(players):
+        shift = (0.3 * seat - 0.15) * (players[0] == players[1])
+        _player(canvas, (0.7 + x + shift, 0.7 + y + shift), seat)
+    return canvas.finish()
+
+
 def boutilier(game: Any, state: Label) -> Image.Image:
     places = {
         "s1": (0.7, 1.9),

@@ -82,7 +82,7 @@ class SolutionProblem:
         if len(model.sides) != 1 and not opposition(model, self.horizon):
             return (
                 f"{name} has neither one shared reward nor two zero-sum sides, so it has no single solution; "
-                "call fasp.best_response, fasp.optimise or fasp.exploitability"
+                "call fasp.equilibria, fasp.best_response or fasp.exploitability"
             )
         if observed_states(model) is None:
             return (

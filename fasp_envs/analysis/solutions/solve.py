@@ -22,8 +22,8 @@ from fasp_envs.analysis.solutions.tree import (
 from fasp_envs.analysis.solutions.zero_sum import MINIMAX_IN_TURNS, SHAPLEY_ITERATION, SHAPLEY_TO_A_HORIZON
 from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.catalogue import spec_of
-from fasp_envs.model.arrays import repeated_game
 from fasp_envs.model.game import GameLike
+from fasp_envs.model.repeated import repeated_game
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.model.tree import tree_of
 from fasp_envs.solvers.criterion import checked_horizon

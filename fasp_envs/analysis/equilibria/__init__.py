@@ -1,0 +1,1 @@
+"""`equilibria`, and one file for each of its methods."""
