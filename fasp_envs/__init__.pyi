@@ -24,6 +24,8 @@ from .analysis.solutions.problem import Solution as Solution
 from .analysis.solutions.solve import solve as solve
 from .catalogue import game as game
 from .catalogue import ids as ids
+from .comparison.cross_play import CrossPlay as CrossPlay
+from .comparison.cross_play import cross_play as cross_play
 from .envs.aec import aec_env as aec_env
 from .envs.batch import batch_env as batch_env
 from .envs.decision import decision_env as decision_env

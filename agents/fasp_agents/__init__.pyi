@@ -1,6 +1,7 @@
+from .coordination.networks import Lookahead as Lookahead
+from .coordination.playbook import Playbook as Playbook
 from .coordination.rivals import AdaptivePlay as AdaptivePlay
 from .coordination.rivals import FictitiousPlay as FictitiousPlay
-from .coordination.sources import Lookahead as Lookahead
 from .coordination.strategic import StrategicGame as StrategicGame
 from .coordination.team import Team as Team
 from .coordination.wrappers import ABAP as ABAP

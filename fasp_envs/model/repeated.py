@@ -71,7 +71,7 @@ class RepeatedMatrix(MatrixGame):
         return player_names(len(self.payoffs))
 
     @cached_property
-    def actions(self) -> dict[str, tuple[int, ...]]:  # type: ignore[override]
+    def actions(self) -> dict[str, tuple[int, ...]]:
         return {agent: tuple(range(count)) for agent, count in zip(self.agents, self._by_action.shape)}
 
     def paid(self, actions: tuple[Label, ...]) -> Sequence[float]:

@@ -61,6 +61,16 @@ class FeaturePolicy(PolicyForm):
     def _masks(self) -> inspect.Parameter | None:
         return _masks_parameter(self.source)
 
+    @property
+    def takes_masks(self) -> bool:
+        return self._masks is not None
+
+    @cached_property
+    def call(self) -> _Call:
+        """A function's source, which takes any masks by position."""
+        masks = self._masks
+        return _Call(self.source, masks.name if masks and masks.kind != masks.POSITIONAL_ONLY else None)
+
     def is_shareable(self, seater: Seater) -> bool:
         return True
 
@@ -78,10 +88,10 @@ class FeaturePolicy(PolicyForm):
         if hasattr(self.source, "predict"):
             seats = tuple(map(spec.seat, seating.agents)) if seating and seating.joint else (seat,)
             return seat_model(self.source, self.normalizer, self.transfer, self.stacking, spec, seats)
-        masks = self._masks
-        call = _Call(self.source, masks.name if masks and masks.kind != masks.POSITIONAL_ONLY else None)
-        masked = bool(self.masked) if masks else self.masked
-        return [FunctionPolicy(spec, (seat,), call, ObservationSpec(spec, (seat,)), masks is not None, None, masked)]
+        masked = bool(self.masked) if self.takes_masks else self.masked
+        return [
+            FunctionPolicy(spec, (seat,), self.call, ObservationSpec(spec, (seat,)), self.takes_masks, None, masked)
+        ]
 
 
 def policy(

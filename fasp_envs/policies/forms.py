@@ -45,6 +45,19 @@ class PolicyForm:
         raise NotImplementedError
 
 
+def by_agent(policies: Any) -> Mapping[str, Any] | None:
+    """The mapping from agent to policy that something is, or has as its `policies`; or else None."""
+    each = policies if isinstance(policies, Mapping) else getattr(policies, "policies", None)
+    return each if isinstance(each, Mapping) else None
+
+
+class HasPolicies(Protocol):
+    """Such as a solution, a learner or a team."""
+
+    @property
+    def policies(self) -> Mapping[str, Any]: ...
+
+
 class Predicts(Protocol):
     """Anything with Stable-Baselines3's `predict`."""
 
@@ -65,4 +78,5 @@ PolicyLike: TypeAlias = (
     | Predicts
     | OpenSpielPolicy
     | Mapping[str, Any]  # from agent to any of these
+    | HasPolicies
 )

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from fasp_envs.policies.actions import checked_actions
-from fasp_envs.policies.base import Draw, Policy
+from fasp_envs.policies.base import Draw, Keep, Policy
 from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.policies.repeatability import generators_of
 from fasp_envs.policies.sb3_network import normalised, undisturbed
+from fasp_envs.policies.table import TablePolicy
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -22,6 +23,10 @@ FED_WHILE_WAITING = (
     "took in other agents' turns, which no agent may count on, so it has no exact grade; "
     "train it on its own turns, as in fasp.gym_env and make_vec_env(seat=...)"
 )
+
+
+class NoProbabilitiesError(PolicyError):
+    """A policy can only be sampled."""
 
 
 @dataclass(eq=False)
@@ -101,11 +106,29 @@ class PredictPolicy(Policy):
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
         if self.turns != self.seats:
-            raise PolicyError(f"this model's memory {FED_WHILE_WAITING}, or use fasp.evaluate(..., episodes=2000)")
-        raise PolicyError(
-            f"{type(self.model).__name__} gives actions but no probabilities, so it cannot be graded exactly; "
-            "use fasp.evaluate(..., episodes=2000)"
+            raise NoProbabilitiesError(
+                f"this model's memory {FED_WHILE_WAITING}, or use fasp.evaluate(..., episodes=2000)"
+            )
+        raise NoProbabilitiesError(
+            f"{type(self.model).__name__} gives actions but no probabilities{self._why_no_table()}, "
+            "so it cannot be graded exactly; use fasp.evaluate(..., episodes=2000)"
         )
+
+    def _why_no_table(self) -> str:
+        return f" ({self.model.why_no_table()})" if hasattr(self.model, "why_no_table") else ""
+
+    def tabulated(self) -> Policy:
+        """A coordinating agent that is frozen has a table."""
+        if not hasattr(self.model, "why_no_table") or self.model.why_no_table():
+            return self
+        return TablePolicy.checked(self.spec, self.seats, self.model.table(), "the agent's table")
+
+    def to_record(self, keep: Keep) -> dict[str, Any]:
+        if (table := self.tabulated()) is self:
+            raise PolicyError(
+                f"{type(self.model).__name__} gives no table{self._why_no_table()}, so it cannot be saved"
+            )
+        return table.to_record(keep)
 
 
 def takes_masks(model: Any) -> bool:

@@ -191,7 +191,8 @@ class _Search:
             states, weights = states[old], weights[old] * chances[new]
             memories = np.column_stack([memories[old], reader.number(starts)[new]])
         owners, firsts, chances = self._arrive(states, memories)
-        parts, done, total, known = [], 0, 0, 0
+        parts: list[tuple[Any, ...]] = []
+        done = total = known = 0
         while len(self.layers[-1][0]):
             done, first = done + len(self.layers[-1][0]), done
             limits.check("states", done, "with its policies' memories, the game has at least {} states")

@@ -183,6 +183,13 @@ def _saw_the_game_itself(model: Any, spec: GameSpec, transfer: bool) -> bool:
     return all(any(_is_observation(spec, agent, row) for agent in agents) for row in last)
 
 
+def may_have_lost_normalizer(model: Any) -> bool:
+    """For a model with no VecNormalize attached. Under one it keeps an original observation, as a DQN always does."""
+    if not hasattr(model, "policy"):
+        return True
+    return model._last_original_obs is not None and (model.env is None or model._last_obs is None)
+
+
 def _is_listed(spec: GameSpec) -> bool:
     return spec.has_finite_observations and not spec.features_recall and max(spec.observation_counts) <= MOST_COMPARED
 

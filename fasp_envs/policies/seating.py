@@ -10,7 +10,7 @@ from fasp_envs.model.spec import GameSpec, StateScript
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.features import FeaturePolicy
 from fasp_envs.policies.files import load_policy
-from fasp_envs.policies.forms import PolicyForm, PolicyLike, Seater
+from fasp_envs.policies.forms import PolicyForm, PolicyLike, Seater, by_agent
 from fasp_envs.policies.openspiel import OpenSpielForm
 from fasp_envs.policies.script import ScriptForm
 from fasp_envs.policies.table import TableForm, UniformForm
@@ -95,12 +95,12 @@ class _Seater:
                 raise PolicyError(f"unknown policy {policy!r}; {suggest(policy, self.names)}, or give a file")
             case str() | os.PathLike():
                 return load_policy(policy)
-            case Mapping():
-                return _ByAgent(policy.get)
             case StateScript():
                 return ScriptForm(policy)
         if hasattr(policy, "action_probabilities"):
             return OpenSpielForm(policy)
+        if (each := by_agent(policy)) is not None:
+            return _ByAgent(each.get)
         if hasattr(policy, "predict"):
             return FeaturePolicy(policy)
         if hasattr(policy, "parameters"):
@@ -110,8 +110,8 @@ class _Seater:
         return TableForm(policy)
 
     def by_seat(self, policies: PolicyLike, wanted: Sequence[int]) -> dict[int, PolicyLike]:
-        if isinstance(policies, Mapping):
-            return {self.spec.seat(agent): policy for agent, policy in policies.items()}
+        if (each := by_agent(policies)) is not None:
+            return {self.spec.seat(agent): policy for agent, policy in each.items()}
         form = self.form(policies)
         seats = None if form.transfer and len(wanted) == 1 else form.made_for(self.spec)
         if seats is None and len(wanted) > 1 and not form.is_shareable(self):

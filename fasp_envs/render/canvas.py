@@ -42,9 +42,9 @@ class Canvas:
     def line(self, start: Position, end: Position, colour: Any, width: float = 0.03) -> None:
         self.pen.line(self._scaled(*start, *end), colour, self._stroke(width))
 
-    def text(self, centre: Position, text: str, size: float, colour: Any = INK) -> None:
+    def text(self, centre: Position, text: str, size: float, colour: Any = INK, anchor: str = "mm") -> None:
         font = _font(max(1, round(size * self.scale)))
-        self.pen.multiline_text(self._scaled(*centre), text, colour, font, anchor="mm", align="center")
+        self.pen.multiline_text(self._scaled(*centre), text, colour, font, anchor=anchor, align="center")
 
     def finish(self) -> Image.Image:
         return self.image.reduce(OVERSAMPLING)

@@ -19,7 +19,7 @@ from fasp_envs.util.files import write_atomically
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, FilePath
 
-VERSIONS = {"fasp-policy": 2, "fasp-conventions": 1}
+VERSIONS = {"fasp-policy": 2, "fasp-conventions": 2}
 PACKAGES = (
     "fasp-envs",
     "numpy",

@@ -40,8 +40,9 @@ class _Parallel(BaseParallelWrapper):  # type: ignore[misc]
         self.listener = listener
 
     def step(self, actions: Any) -> Any:
+        absent = {agent: None for agent in self.env.possible_agents if agent not in self.env.agents}
         result = self.env.step(actions)
-        self.listener.observe_last(actions)
+        self.listener.observe_last(absent | actions)
         return result
 
 
@@ -59,8 +60,9 @@ class _AEC(BaseWrapper):  # type: ignore[misc]
         self.env.step(action)
         if action is not None:
             self.round[agent] = action
-        if len(self.round) == len(self.env.possible_agents):
-            self.listener.observe_last(self.round)
+        playing = (one for one in self.env.agents if not (self.env.terminations[one] or self.env.truncations[one]))
+        if self.round and all(one in self.round for one in playing):
+            self.listener.observe_last(dict.fromkeys(self.env.possible_agents) | self.round)
             self.round = {}
 
 

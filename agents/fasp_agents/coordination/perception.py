@@ -4,61 +4,48 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-import pettingzoo
 from gymnasium import spaces
 
 import fasp_envs as fasp
-from fasp_envs import Game
 from fasp_envs.toolkit.basics import Array, check_choice
-from fasp_envs.toolkit.games import Moves, spec_of
-
-Setting: TypeAlias = fasp.GameLike | pettingzoo.ParallelEnv
+from fasp_envs.toolkit.games import ForeignEnv, Moves, Setting, legal_joint_actions, setting_of
 
 
 class Perception:
     """From one of our games, or from any PettingZoo parallel environment with discrete actions."""
 
-    def __init__(self, setting: Any, agent: str) -> None:
-        self.agent, self.space = agent, None
-        own = getattr(getattr(setting, "unwrapped", None), "game", None)
-        is_foreign = hasattr(setting, "possible_agents") and not (
-            isinstance(own, Game) and setting is setting.unwrapped
-        )
-        self.spec = None if is_foreign else spec_of(own or setting)
-        if self.spec is None:
-            self.agents = tuple(setting.possible_agents)
-            actions = [setting.action_space(name) for name in self.agents]
-            if not all(isinstance(space, spaces.Discrete) for space in actions):
-                raise ValueError("coordination needs every agent's actions to be Discrete")
-            self.counts, self.firsts = (
-                tuple(int(space.n) for space in actions),
-                np.array([space.start for space in actions]),
-            )
-            self.space = setting.observation_space(check_choice("agent", agent, self.agents))
-        elif self.spec.turn_taking:
+    def __init__(self, game: Setting, agent: str) -> None:
+        self.setting = setting = setting_of(game)
+        self.spec = None if isinstance(setting, ForeignEnv) else setting
+        self.env = setting if isinstance(setting, ForeignEnv) else None
+        if self.spec and self.spec.turn_taking:
             raise ValueError(f"{self.spec.name} takes turns, so there is no joint action; see fasp.flatten")
-        else:
-            self.agents, self.counts = tuple(self.spec.agents), self.spec.action_counts
-            self.firsts = np.zeros(len(self.agents), np.int64)
+        self.agent, self.agents, self.counts = agent, setting.agents, setting.action_counts
         self.seat = self.agents.index(check_choice("agent", agent, self.agents))
+        self.firsts = np.array(self.env.firsts if self.env else [0] * len(self.agents))
+        self.first = int(self.firsts[self.seat])
+        self.space: Any = self.env and self.env.spaces[self.seat]
+        self._has_masks = isinstance(self.space, spaces.Dict) and "observation" in self.space.spaces
         fasp.limits.check("rule_states", math.prod(self.counts), "the team has {} joint actions")
         self.moves = Moves(self.counts, turn_taking=False)
         self._valid = [
-            {first + a: a * stride for a in range(count)}
+            {first + a: a * stride for a in range(count)} | ({None: 0} if self.env else {})
             for first, count, stride in zip(self.firsts.tolist(), self.counts, self.moves.offsets.tolist())
         ]
 
     def batch(self, observation: Any) -> tuple[Any, bool]:
         """The observations with a row for each, and whether there was only one, without that axis."""
         space = self.space
+        if self._is_structured:
+            if not (self._has_masks and np.ndim(observation.get("action_mask")) == 2):
+                return [observation], True
+            return [dict(zip(observation, row)) for row in zip(*observation.values())], False
         if isinstance(observation, dict) and "observation" in observation:
-            observation, space = observation["observation"], None if space is None else space["observation"]
-        if space is not None and space.shape is None:
-            return [observation], True
+            observation = observation["observation"]
         given = np.asarray(observation)
         axes = int(given.dtype.kind == "f") if space is None else len(space.shape)
         if given.ndim not in (axes, axes + 1) or given.dtype.kind not in "fiub":
@@ -67,6 +54,8 @@ class Perception:
             )
         is_single = given.ndim == axes
         given = given[None] if is_single else given
+        if space is not None and given.shape[1:] != space.shape:
+            raise ValueError(f"{self.agent}'s observations have shape {space.shape}, not {given.shape[1:]}")
         if self.spec is not None and axes:
             width = self.spec.feature_widths[self.seat]
             if given.shape[1] not in (width, max(self.spec.feature_widths)):
@@ -76,27 +65,63 @@ class Perception:
             raise ValueError(f"{observation} is not an observation index of {self.agent}")
         return given, is_single
 
+    def gather(self, observations: Sequence[Any]) -> Any:
+        """A batch from single observations."""
+        return [self.batch(own)[0][0] for own in observations] if self._is_structured else self.batch(observations)[0]
+
+    @property
+    def _is_structured(self) -> bool:
+        return self.space is not None and self.space.shape is None
+
+    def without_masks(self, batch: Any) -> Any:
+        return [own["observation"] for own in batch] if self._has_masks else batch
+
+    def masks(self, batch: Any) -> Array:
+        """(n, actions) flags, in an environment that is not ours."""
+        assert self.env is not None
+        return np.array([self.env.mask(self.seat, own) for own in batch])
+
+    def legal(self, batch: Any) -> Array:
+        """(n, joint actions) flags, as far as the agent can tell."""
+        if self.spec is not None:
+            return legal_joint_actions(self.spec, self.agent, batch)
+        if not self._has_masks:
+            return np.ones((len(batch), self.moves.count), bool)
+        return self.masks(batch).take(self.moves.actions[:, self.seat], axis=1)
+
     def features(self, batch: Any) -> Array:
-        if isinstance(batch, list):
-            return np.array([spaces.flatten(self.space, observation) for observation in batch])  # type: ignore[arg-type]
+        if self._is_structured:
+            space = self.space["observation"] if self._has_masks else self.space
+            if space.shape is None:
+                return np.array([spaces.flatten(space, own) for own in self.without_masks(batch)])
+            batch = np.array(self.without_masks(batch))
         if self.spec is not None and batch.ndim == 1:
             return np.asarray(self.spec.features(self.agent)[batch])
         return np.asarray(batch.reshape(len(batch), -1))
 
     def indices(self, batch: Array) -> Array:
-        if batch.ndim == 1:
-            return batch
         if self.spec is None:
+            return np.asarray(self.without_masks(batch)) - int(self._listed.start)
+        return batch if batch.ndim == 1 else self.spec.indices_of(self.agent, batch)
+
+    @property
+    def _listed(self) -> spaces.Discrete[Any]:
+        if not isinstance(space := self.space["observation"] if self._has_masks else self.space, spaces.Discrete):
             raise ValueError("values by observation index need Discrete observations")
-        return self.spec.indices_of(self.agent, batch)
+        return space
+
+    def observation_count(self) -> int:
+        return self.spec.observation_counts[self.seat] if self.spec else int(self._listed.n)
 
     def joint(self, actions: Any, rows: int) -> Array:
         """Flat joint actions, from a mapping by agent or from an array whose last axis is the agents."""
         if isinstance(actions, Mapping):
             if missing := [name for name in self.agents if name not in actions]:
-                raise ValueError(f"observe needs every agent's action, and lacks {missing[0]}'s")
+                cure = "; give None for one that has left" * (self.env is not None)
+                raise ValueError(f"observe needs every agent's action, and lacks {missing[0]}'s{cure}")
             actions = [actions[name] for name in self.agents]
             if rows == 1:
+                actions = [own.item() if isinstance(own, np.ndarray) and own.size == 1 else own for own in actions]
                 with contextlib.suppress(KeyError, TypeError):
                     return np.array([sum(valid[action] for valid, action in zip(self._valid, actions))])
             actions = np.transpose(actions)
@@ -113,3 +138,8 @@ class Perception:
         if not ((shifted >= 0) & (shifted < self.counts) & (shifted % 1 == 0)).all():
             raise ValueError(f"the agents have {self.counts} actions, so {actions!r} is not a joint action")
         return self.moves.index(shifted.astype(np.int64))
+
+
+def environment_of(perception: Perception) -> Any:
+    """A parallel environment to play in: a new one of our game, or else the one that was given."""
+    return perception.env.env if perception.env else fasp.parallel_env(perception.setting.game)  # type: ignore[union-attr]

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import fasp_envs as fasp
 from fasp_agents.episodes import episode
 from fasp_agents.grading import is_quick_to_grade
@@ -19,7 +17,7 @@ from fasp_agents.leaderboard.outside import policy_from_bytes
 from fasp_agents.leaderboard.protocol import EPISODES, Protocol, Task
 from fasp_envs import PolicyLike
 from fasp_envs.toolkit.basics import package_versions, to_json
-from fasp_envs.toolkit.games import seat_everyone
+from fasp_envs.toolkit.games import meet, row_agents, seat_everyone
 
 FORMAT, FORMAT_VERSION = "fasp-result", 1
 REPLAY_STEPS = 40
@@ -81,22 +79,23 @@ class Job:
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         raise NotImplementedError
 
-    def _value(self, policies: PolicyLike, seed: int, episodes: int | None = None, seat: int = 0) -> tuple[float, bool]:
+    def _value(self, policies: PolicyLike, seed: int, episodes: int | None = None) -> tuple[float, bool]:
         """Exact wherever it can be, unless episodes are asked for."""
+        result = self._meet(policies, policies, seed, episodes)
+        return result.values[self.task.game.agents[0]], result.exact
+
+    def _meet(self, row: PolicyLike, column: PolicyLike, seed: int, episodes: int | None) -> fasp.Evaluation:
+        """A cell of `fasp.cross_play`, with the protocol's own seed."""
         game = self.task.game
-        adapts = not all(policy.has_probabilities for policy in seat_everyone(self.task.spec, policies))
-        if episodes is None and (adapts or not self.task.spec.has_finite_observations or self.task.track == "team"):
+        if episodes is None and (not self.task.spec.has_finite_observations or self.task.track == "team"):
             episodes = EPISODES // (10 if self.protocol.quick else 1)
-        result = fasp.evaluate(game, policies, horizon=self.task.horizon, episodes=episodes, seed=seed)
-        return result.values[game.agents[seat]], result.exact
+        return meet(game, row, column, row_agents(game), horizon=self.task.horizon, episodes=episodes, seed=seed)
 
     def _against(self, own: Any, rival: Any, seed: int, episodes: int | None = None) -> float:
         """The mean over both sides."""
-        game, values = self.task.game, []
-        for side in self.task.spec.sides:
-            seated = {agent: own if seat in side else rival for seat, agent in enumerate(game.agents)}
-            values.append(self._value(seated, seed, episodes, side[0])[0])
-        return float(np.mean(values))
+        first, second = (self.task.game.agents[side[0]] for side in self.task.spec.sides)
+        cells = self._meet(own, rival, seed, episodes), self._meet(rival, own, seed, episodes)
+        return (cells[0].values[first] + cells[1].values[second]) / 2
 
 
 @dataclass(frozen=True)
@@ -194,19 +193,16 @@ class CrossPlay(_Meeting):
 
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         game, entry = self.task.game, self.entry
+        episodes = EPISODES // (20 if self.protocol.quick else 4) if self.task.spec.compiled_rules else None
 
-        def team(first: int, second: int) -> Any:
+        def cell(first: int, second: int) -> fasp.Evaluation:
             if entry.pair:
-                return entry.pair(game, first, second, self.steps)
-            return {agent: self._policy(entry, second if seat else first) for seat, agent in enumerate(game.agents)}
+                return self._meet(team := entry.pair(game, first, second, self.steps), team, first, episodes)
+            return self._meet(self._policy(entry, first), self._policy(entry, second), first, episodes)
 
-        episodes = (
-            EPISODES // (20 if self.protocol.quick else 4) if entry.pair or self.task.spec.compiled_rules else None
-        )
-        values = [
-            [self._value(team(first, second), first, episodes)[0] for second in self.seeds] for first in self.seeds
-        ]
-        return {"type": "cross-play", "values": values, "exact": episodes is None}, None
+        cells = [[cell(first, second) for second in self.seeds] for first in self.seeds]
+        values = [[own.values[game.agents[0]] for own in row] for row in cells]
+        return {"type": "cross-play", "values": values, "exact": all(own.exact for row in cells for own in row)}, None
 
 
 @dataclass(frozen=True)

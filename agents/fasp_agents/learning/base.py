@@ -13,7 +13,23 @@ from fasp_envs.toolkit.basics import Array, check_integer
 from fasp_envs.toolkit.games import GAME_DEFAULT, ObservationMode, spec_of
 
 
-class Learner:
+class Stepwise:
+    """Anything that learns for a number of steps."""
+
+    steps: int
+
+    def learn(self, steps: int) -> Self:
+        """Go on for at least this many steps of the game, summed over the environments."""
+        goal = self.steps + check_integer("steps", steps, 0)
+        while self.steps < goal:
+            self._advance(goal - self.steps)
+        return self
+
+    def _advance(self, left: int) -> None:
+        raise NotImplementedError
+
+
+class Learner(Stepwise):
     """Learns from sampled play alone. `agents` (default: all) learn, and `others` plays the rest."""
 
     observation_mode: ObservationMode = "index"
@@ -38,16 +54,6 @@ class Learner:
         self.generator = np.random.default_rng(seed).spawn(1)[0]
         self.rng = self.generator.integers(2**64, size=1, dtype=np.uint64)
         self.observations: Array = self.env.reset(seed)
-
-    def learn(self, steps: int) -> Self:
-        """Go on for at least this many steps of the game, summed over the environments."""
-        goal = self.steps + check_integer("steps", steps, 0)
-        while self.steps < goal:
-            self._advance(goal - self.steps)
-        return self
-
-    def _advance(self, left: int) -> None:
-        raise NotImplementedError
 
     def _step(self, actions: Array) -> tuple[Array, Array, Array, dict[str, Any]]:
         """Returns the rewards, whether each environment terminated, whether it ended at all, and the info."""

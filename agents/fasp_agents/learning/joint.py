@@ -4,70 +4,64 @@ from __future__ import annotations
 
 import warnings
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
 import fasp_envs as fasp
-from fasp_agents.learning.base import Learner
-from fasp_envs import GameLike
+from fasp_agents.coordination.perception import Perception
+from fasp_agents.learning.base import Stepwise
+from fasp_agents.learning.experience import ForeignExperience, experience_of
 from fasp_envs.toolkit.basics import Array, check_integer, check_number
-from fasp_envs.toolkit.games import GameSpec, first_best, legal_joint_actions
+from fasp_envs.toolkit.games import Moves, Setting, first_best
 from fasp_envs.toolkit.kernels import kernel
 
 STEPS_PER_UPDATE = 20
 NEGLIGIBLE = 1e-6
 
 
-class JointLearner(Learner):
+class JointLearner(Stepwise):
     """`learn` explores at random. `update` takes transitions from any other play, as the first agent saw them."""
 
-    observation_mode = "features"
     is_exact = False
 
-    def __init__(self, game: GameLike, num_envs: int, seed: int | None) -> None:
-        super().__init__(game, None, "random", num_envs, seed)
-        if self.spec.turn_taking or len(self.spec.sides) > 1 or not self.spec.shares_observation:
-            raise ValueError(
-                f"this learner needs a team that moves at once and sees the same, unlike in {self.spec.name}"
-            )
+    def __init__(self, game: Setting, num_envs: int, discount: float | None, seed: int | None) -> None:
+        self.experience = experience_of(game, num_envs, discount, seed)
+        self.agents, self.moves, self.discount = self.experience.agents, self.experience.moves, self.experience.discount
 
-    def _legal(self, features: Array) -> Array:
-        return legal_joint_actions(self.spec, self.agents[0], features)
+    @property
+    def steps(self) -> int:  # type: ignore[override]
+        return self.experience.steps
 
-    def _explore(self, steps: int) -> tuple[Array, ...]:
-        moves, recorded = self.spec.moves, []
-        for joints in self.generator.integers(moves.count, size=(-(-steps // self.env.num_envs), self.env.num_envs)):
-            observations = self.observations[:, 0]
-            if self.spec.has_masks:
-                joints = (self._legal(observations) * self.generator.random((len(joints), moves.count))).argmax(1)
-            rewards, terminated, _, info = self._step(moves.actions[joints])
-            recorded.append((observations, joints, rewards[:, 0], info["final_obs"][:, 0], terminated))
-        return tuple(map(np.concatenate, zip(*recorded)))
+    def learn(self, steps: int) -> Self:
+        """Go on for at least this many steps. An environment that is not ours is reset first, and played in place."""
+        self.experience.begin()
+        return super().learn(steps)
 
     def _advance(self, left: int) -> None:
-        self.update(*self._explore(min(left, STEPS_PER_UPDATE * self.env.num_envs)))
+        self.update(*self.experience.explore(min(left, STEPS_PER_UPDATE * self.experience.num_envs)))
 
     def update(self, features: Array, joints: Array, rewards: Array, next_features: Array, terminated: Array) -> None:
         """Learn from n transitions: (n, width) features before and after, and (n,) joint actions, rewards and flags."""
         raise NotImplementedError
 
-    def _values(self, features: Array) -> Array:
+    def features(self, observation: Any, agent: str | None = None) -> Array:
+        """(n, width) as `update` takes them, from an agent's observation or a batch of them."""
+        return self.experience.features(observation, agent)[0]
+
+    def _values(self, features: Array) -> tuple[Array, Array]:
+        """(n, joint actions), and flags on those that can have been tried."""
         raise NotImplementedError
 
     def __call__(self, observation: Any, agent: str | None = None) -> Array:
         """The value of each joint action, for an agent's observation or a batch of them."""
-        given, first = np.asarray(observation), self.spec.agents[0]
-        if given.dtype.kind != "f":
-            given, agent = self.spec.features(first)[given], first
-        rows = np.atleast_2d(given)
-        rows = rows if agent in (None, first) else self.spec.translate(rows, agent, first)
-        values = self._values(rows)
-        if self.spec.has_masks:  # never tried, so put below every legal one
-            values = np.where(self._legal(rows), values, values.min(1, keepdims=True) - abs(values).max() - 1)
-        return values.reshape(*given.shape[:-1], *self.spec.action_counts)
+        rows, shape = self.experience.features(observation, agent)
+        values, is_tried = self._values(rows)
+        if not is_tried.all():
+            values = np.where(is_tried, values, values.min(1, keepdims=True) - abs(values).max() - 1)
+        return values.reshape(*shape, *self.moves.action_counts)
 
     @property
     def q(self) -> JointLearner:
@@ -76,16 +70,24 @@ class JointLearner(Learner):
     @property
     def policies(self) -> dict[str, Any]:
         """Each agent's part of the first best joint action."""
+        if isinstance(self.experience, ForeignExperience):
+            return {agent: partial(_first_legal_best, self, own) for agent, own in self.experience.perceptions.items()}
         return {agent: fasp.policy(partial(first_best, self, agent, seat)) for seat, agent in enumerate(self.agents)}
 
 
-def _checked(spec: GameSpec, *columns: Any) -> tuple[Array, Array, Array]:
+def _first_legal_best(learner: JointLearner, perception: Perception, observation: Any) -> int:
+    legal = perception.legal(perception.batch(observation)[0])[0]
+    joint = np.where(legal, learner(observation, perception.agent).ravel(), -np.inf).argmax()
+    return perception.first + int(learner.moves.actions[joint, perception.seat])
+
+
+def _checked(moves: Moves, *columns: Any) -> tuple[Array, Array, Array]:
     joints, rewards, terminated = (
         np.ascontiguousarray(column, kind) for column, kind in zip(columns[:3], (np.int64, float, bool))
     )
     if (
         len({len(column) for column in columns}) > 1
-        or not 0 <= joints.min() <= joints.max() < spec.moves.count
+        or not 0 <= joints.min() <= joints.max() < moves.count
         or not np.isfinite(rewards).all()
     ):
         raise ValueError(
@@ -101,8 +103,10 @@ class ModelBasedQ(JointLearner):
     observation to values with an axis for each agent, which `BAP` and `ABAP` can wrap.
 
     Args:
-        game: a simultaneous game with one shared reward, in which all agents see the same.
-        num_envs: how many environments it plays at once.
+        game: a simultaneous game with one shared reward, in which all agents see the same. Or any other PettingZoo
+            parallel environment with discrete actions, whose agents' mean reward is learned.
+        discount: by default the game's own, or else 0.95.
+        num_envs: how many copies of one of our games it plays at once.
         seed: for the environments and for exploration.
 
     Raises:
@@ -114,28 +118,45 @@ class ModelBasedQ(JointLearner):
                [ 0., 10.]])
     """
 
-    def __init__(self, game: GameLike, *, num_envs: int = 32, seed: int | None = None) -> None:
-        super().__init__(game, num_envs, seed)
-        size, width = self.spec.observation_counts[0], self.spec.moves.count
-        fasp.limits.check("entries", size * width * size, "the learner's counts need {} entries")
-        self.counts, self.visits = np.zeros((size, width, size), np.float32), np.zeros((size, width))
-        self.legal = self._legal(np.arange(size))
-        self.rewards, self.table = np.zeros((size, width)), np.zeros((size, width))
+    def __init__(
+        self, game: Setting, *, discount: float | None = None, num_envs: int = 32, seed: int | None = None
+    ) -> None:
+        super().__init__(game, num_envs, discount, seed)
+        self.counts, self.legal = np.zeros((0, self.moves.count, 0), np.float32), np.zeros((0, self.moves.count), bool)
+        self.visits, self.rewards, self.table = np.zeros((3, 0, self.moves.count))
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """A foreign environment's observations are known only as they are met."""
+        known, width = len(self.table), self.moves.count
+        if (size := self.experience.size) > known:
+            size = max(size, known * 5 // 4)
+            what = "the learner's counts need {} entries (SoftAggregationQ needs none)"
+            fasp.limits.check("entries", size * width * size, what)
+            more = (0, size - known), (0, 0)
+            self.counts = np.pad(self.counts, (*more, more[0]))
+            self.visits, self.rewards, self.table = (
+                np.pad(own, more) for own in (self.visits, self.rewards, self.table)
+            )
+            self.legal = np.vstack([self.legal, self.experience.legal(np.arange(known, size))])
 
     def update(self, features: Array, joints: Array, rewards: Array, next_features: Array, terminated: Array) -> None:
-        joints, rewards, terminated = _checked(self.spec, joints, rewards, terminated, features, next_features)
-        origins, reached = (self.spec.indices_of(self.agents[0], rows) for rows in (features, next_features))
+        joints, rewards, terminated = _checked(self.moves, joints, rewards, terminated, features, next_features)
+        origins, reached = (self.experience.indices(rows, adds=True) for rows in (features, next_features))
+        self._make_room()
         np.add.at(self.visits, (origins, joints), 1)
         np.add.at(self.rewards, (origins, joints), rewards)
         np.add.at(self.counts, (origins, joints, reached), ~terminated)
         states = np.unique(origins)
-        totals = self.rewards[states] + self.spec.discount * self.counts[states] @ np.where(
-            self.legal, self.table, -np.inf
-        ).max(1)
+        if not self.experience.knows_masks:  # what has never been tried may be illegal
+            self.legal[states] = self.visits[states] > 0
+        later = np.where(self.legal, self.table, -np.inf).max(1)
+        totals = self.rewards[states] + self.discount * self.counts[states] @ later
         self.table[states] = totals / np.maximum(self.visits[states], 1)
 
-    def _values(self, features: Array) -> Array:
-        return np.asarray(self.table[self.spec.indices_of(self.agents[0], features)])
+    def _values(self, features: Array) -> tuple[Array, Array]:
+        indices = self.experience.indices(features)
+        return self.table[indices], self.legal[indices]
 
 
 @kernel
@@ -180,11 +201,14 @@ class SoftAggregationQ(JointLearner):
     observation to values with an axis for each agent, which `BAP` and `ABAP` can wrap.
 
     Args:
-        game: a simultaneous game with one shared reward, in which all agents see the same.
-        centres: the aggregates' (centres, width) features, or how many to place by k-means on some random play.
+        game: a simultaneous game with one shared reward, in which all agents see the same. Or any other PettingZoo
+            parallel environment with discrete actions, whose agents' mean reward is learned.
+        centres: the aggregates' (centres, width) features, or how many to place by k-means on some random play. Agents
+            who see different things each have so many.
         width: the standard deviation of each Gaussian membership w_k, relative to the centres' spacing.
         power: an aggregate's step size is its weighted visits to the power -power.
-        num_envs: how many environments it plays at once.
+        discount: by default the game's own, or else 0.95.
+        num_envs: how many copies of one of our games it plays at once.
         seed: for the environments and for exploration.
 
     Raises:
@@ -200,32 +224,31 @@ class SoftAggregationQ(JointLearner):
 
     def __init__(
         self,
-        game: GameLike,
+        game: Setting,
         centres: int | Array = 81,
         *,
         width: float = 0.3,
         power: float = 0.75,
+        discount: float | None = None,
         num_envs: int = 100,
         seed: int | None = None,
     ) -> None:
-        super().__init__(game, num_envs, seed)
-        opening = None
+        super().__init__(game, num_envs, discount, seed)
+        experience, opening = self.experience, None
         if np.ndim(centres) == 0:
-            opening = self._explore(100 * check_integer("centres", centres, 1))
-            visited = np.unique(opening[0], axis=0).astype(float)
+            opening = experience.explore(100 * (count := check_integer("centres", centres, 1)))
+            visited, count = np.unique(opening[0], axis=0).astype(float), count * experience.views
             with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its place, which does no harm
-                centres = (
-                    visited if len(visited) <= centres else kmeans2(visited, centres, minit="++", rng=self.generator)[0]
-                )
-        self.centres = np.array(centres, float)
-        if self.centres.ndim != 2 or self.centres.shape[1] != self.spec.feature_widths[0]:
-            raise ValueError(
-                f"each centre needs {self.spec.feature_widths[0]} features, not shape {self.centres.shape}"
-            )
+                is_few = len(visited) <= count
+                self.centres = visited if is_few else kmeans2(visited, count, minit="++", rng=experience.generator)[0]
+        else:
+            self.centres = experience.in_every_view(np.array(centres, float))
+        if self.centres.ndim != 2 or self.centres.shape[1] != experience.width:
+            raise ValueError(f"each centre needs {experience.width} features, not shape {self.centres.shape}")
         gaps = cdist(self.centres, self.centres)
         spacing = np.median(np.where(gaps > 0, gaps, gaps.max() or 1).min(1))
         self.deviation, self.power = check_number("width", width, 1e-3) * spacing, check_number("power", power, 0.5, 1)
-        self.table, self.visits = np.zeros((2, len(self.centres), self.spec.moves.count))
+        self.table, self.visits = np.zeros((2, len(self.centres), self.moves.count))
         if opening is not None:
             self.update(*opening)
 
@@ -236,27 +259,27 @@ class SoftAggregationQ(JointLearner):
         return np.asarray(weights / weights.sum(1, keepdims=True))
 
     def update(self, features: Array, joints: Array, rewards: Array, next_features: Array, terminated: Array) -> None:
-        joints, rewards, terminated = _checked(self.spec, joints, rewards, terminated, features, next_features)
+        joints, rewards, terminated = _checked(self.moves, joints, rewards, terminated, features, next_features)
         step = (
             self.memberships(features),
             joints,
             rewards,
             self.memberships(next_features),
-            self._legal(next_features),
+            self.experience.legal(next_features),
             terminated,
         )
         _update_weighted(
             self.table,
             self.visits,
             step,
-            self.spec.discount,
+            self.discount,
             self.power,
             self.interpolates,
             np.empty(self.table.shape[1]),
         )
 
-    def _values(self, features: Array) -> Array:
-        return np.asarray(self.memberships(features) @ self.table)
+    def _values(self, features: Array) -> tuple[Array, Array]:
+        return self.memberships(features) @ self.table, self.experience.legal(features)
 
 
 class InterpolatedQ(SoftAggregationQ):
@@ -268,11 +291,14 @@ class InterpolatedQ(SoftAggregationQ):
     observation to values with an axis for each agent, which `BAP` and `ABAP` can wrap.
 
     Args:
-        game: a simultaneous game with one shared reward, in which all agents see the same.
-        centres: the aggregates' (centres, width) features, or how many to place by k-means on some random play.
+        game: a simultaneous game with one shared reward, in which all agents see the same. Or any other PettingZoo
+            parallel environment with discrete actions, whose agents' mean reward is learned.
+        centres: the aggregates' (centres, width) features, or how many to place by k-means on some random play. Agents
+            who see different things each have so many.
         width: the standard deviation of each Gaussian membership w_k, relative to the centres' spacing.
         power: an aggregate's step size is its weighted visits to the power -power.
-        num_envs: how many environments it plays at once.
+        discount: by default the game's own, or else 0.95.
+        num_envs: how many copies of one of our games it plays at once.
         seed: for the environments and for exploration.
 
     Raises:

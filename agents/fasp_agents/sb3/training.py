@@ -58,6 +58,11 @@ class Trained:
     models: dict[str, Any]
     about: dict[str, Any]
 
+    @property
+    def policies(self) -> dict[str, Any]:
+        """The `models`, so that this result itself serves wherever policies are taken."""
+        return self.models
+
     def save(self, path: FilePath) -> list[Path]:
         """Write a policy file, and beside it an SB3 archive for each model. Returns their paths."""
         paths = [Path(path)]

@@ -1,6 +1,7 @@
 """The equilibria of a game with one state."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class OneShot:
         (distribution := np.zeros(self.spec.action_counts))[np.ix_(*self._legal)] = weights
         return distribution
 
-    def _certified(self, policies: dict[str, object], weights: Array, method: str, is_coarse: bool) -> Equilibrium:
+    def _certified(self, policies: dict[str, Any], weights: Array, method: str, is_coarse: bool) -> Equilibrium:
         """A deviator takes its best action for each recommendation, in every round."""
         gains = [
             (own @ weights.ravel()).reshape(count, -1)

@@ -110,8 +110,8 @@ class EquilibriumProblem:
             moves, weights = np.pad(chosen, [(0, 0), (0, 0), (0, 1)]) + tables.moves.offsets, tables.turns[states]
         rows = (states[:, None, None] * tables.moves.count + moves).ravel()
         firsts = np.arange(0, moves.size + 1, moves.shape[2])
-        weights = np.broadcast_to(weights[:, None], moves.shape).ravel()
-        mixing = sparse.csr_array((weights, rows, firsts), (len(firsts) - 1, tables.steps.height))
+        chances = np.broadcast_to(weights[:, None], moves.shape).ravel()
+        mixing = sparse.csr_array((chances, rows, firsts), (len(firsts) - 1, tables.steps.height))
         live = np.flatnonzero(~tables.terminal)
         seen = tables.signals[tables.sensing.indices[tables.sensing.indptr[live]], 0]
         places = np.searchsorted(states, self.observed[0][seen])

@@ -66,7 +66,7 @@ def _candidates(problem: EquilibriumProblem) -> Iterator[Equilibrium]:
 
 
 def _by_homotopy(problem: EquilibriumProblem) -> Equilibrium:
-    bar, near = NEAR * abs(problem.spec.reward_table).max(), []
+    bar, near = NEAR * abs(problem.spec.reward_table).max(), list[Equilibrium]()
     for found in _candidates(problem):
         if found.exact:
             return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fasp_envs.analysis.evaluations.chain import MARKOV_CHAIN
+from fasp_envs.analysis.evaluations.foreign import evaluate_foreign
 from fasp_envs.analysis.evaluations.problem import Evaluation, EvaluationProblem
 from fasp_envs.analysis.evaluations.sampling import SAMPLING
 from fasp_envs.analysis.evaluations.tree import SEQUENCE_FORM
@@ -13,6 +14,7 @@ from fasp_envs.analysis.method import run_first
 from fasp_envs.analysis.occupancy import Occupancy, occupancy_of
 from fasp_envs.analysis.profiles import seat_everyone
 from fasp_envs.catalogue import spec_of
+from fasp_envs.foreign.environment import ForeignEnv, Setting, setting_of
 from fasp_envs.model.game import GameLike
 from fasp_envs.model.tree import tree_of
 from fasp_envs.policies.forms import PolicyLike
@@ -25,7 +27,7 @@ METHODS = (SEQUENCE_FORM, MARKOV_CHAIN, SAMPLING)
 
 
 def evaluate(
-    game: GameLike,
+    game: Setting,
     policies: PolicyLike,
     *,
     discount: float | None = None,
@@ -40,7 +42,8 @@ def evaluate(
     `max_cycles` plays no part; `episode_return` counts it.
 
     Args:
-        game: a game, an id or a model file.
+        game: a game, an id or a model file. Or any other PettingZoo parallel environment with discrete actions,
+            which is sampled: by default for 200 whole episodes, without a discount.
         policies: a mapping from every agent to its policy, or one policy that may stand for all.
         discount: in place of the game's own.
         horizon: sum only this many steps.
@@ -61,7 +64,8 @@ def evaluate(
         >>> round(result.values["player_0"], 9), result.exact
         (0.125, True)
     """
-    spec = spec_of(game)
+    if isinstance(spec := setting_of(game), ForeignEnv):
+        return evaluate_foreign(spec, policies, Criterion.of(1, discount, horizon, average), episodes, seed)
     criterion = Criterion.of(spec.discount, discount, horizon, average)
     seated = seat_everyone(spec, policies, criterion)
     return evaluate_seated(EvaluationProblem(spec, seated, criterion, episodes, seed))

@@ -1,0 +1,1 @@
+"""Results that compare policies and draw themselves."""
