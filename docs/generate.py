@@ -61,5 +61,7 @@ if __name__ == "__main__":
         (DOCS / "games" / name).write_text(text, "utf-8")
     for game in map(fasp.game, fasp.ids()):
         picture(game, episode(game, "random", 2, seed=5)[-1]).quantize(128).save(DOCS / "games" / f"{short(game)}.png")
+    names = ("cooperate", "defect", "tit-for-tat", "grim", "random")
+    fasp.cross_play("PrisonersDilemma", {name: name for name in names}).picture().save(DOCS / "cross-play.png")
     game = fasp.game("fasp/SyncSoccer-v0")
     (DOCS / "soccer.gif").write_bytes(animation(game, episode(game, "optimal", 45, seed=0), width=440))

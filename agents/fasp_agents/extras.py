@@ -6,6 +6,7 @@ MODULES = {
     "sb3": ("stable_baselines3",),
     "contrib": ("sb3_contrib",),
     "leaderboard": ("jinja2", "joblib", "matplotlib"),
+    "mpe": ("mpe2", "supersuit"),
     "cluster": ("distributed",),
 }
 

@@ -75,11 +75,11 @@ class CrossPlay(Answer):
 
         return np.asarray(self.scores @ most_even_maximin(-self.scores.T))
 
-    def picture(self) -> Image.Image:
-        """The matrix with its axes, a key and the Nash average. Call `.save(path)` on it."""
+    def picture(self, limits: tuple[float, float] | None = None) -> Image.Image:
+        """The matrix with its axes, a key and the Nash average. `limits` are the ends of the key's range."""
         from fasp_envs.render.matrix import matrix_picture
 
-        return matrix_picture(self.names, self.seats, self.values, self.margins, self.nash_average)
+        return matrix_picture(self.names, self.seats, self.values, self.margins, self.nash_average, limits)
 
     def _repr_png_(self) -> bytes:
         self.picture().save(content := io.BytesIO(), "png")

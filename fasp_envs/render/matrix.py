@@ -14,7 +14,12 @@ LOW, HIGH = (np.array(ImageColor.getrgb(colour)) for colour in ("#f3f7fc", "#174
 
 
 def matrix_picture(
-    names: Sequence[object], seats: Sequence[Sequence[str]], values: Array, margins: Array, weights: Array
+    names: Sequence[object],
+    seats: Sequence[Sequence[str]],
+    values: Array,
+    margins: Array,
+    weights: Array,
+    limits: tuple[float, float] | None,
 ) -> Image.Image:
     """Rows are numbered and named, and columns have the same numbers."""
     labels = [f"{_short(str(name))}  {number}" for number, name in enumerate(names, 1)]
@@ -25,13 +30,13 @@ def matrix_picture(
     canvas.text((left + size / 2, 0.55), f"plays {columns}", 0.22)
     canvas.text((left - 0.15, top - 0.25), f"plays {rows}", 0.22, anchor="rm")
     canvas.text((left + size + 0.75, top - 0.4), "Nash\naverage", 0.2)
-    low, high = float(values.min()), float(values.max())
+    low, high = limits or (float(values.min()), float(values.max()))
     for row, label in enumerate(labels):
         canvas.text((left - 0.15, top + row + 0.5), label, 0.22, anchor="rm")
         canvas.text((left + row + 0.5, top - 0.25), str(row + 1), 0.22)
         canvas.text((left + size + 0.75, top + row + 0.5), f"{weights[row]:.0%}", 0.22)
         for column, (value, margin) in enumerate(zip(values[row], margins[row])):
-            x, y, share = left + column, top + row, (value - low) / (high - low or 1)
+            x, y, share = left + column, top + row, min(max((value - low) / (high - low or 1), 0), 1)
             canvas.box((x + 0.02, y + 0.02, x + 0.98, y + 0.98), _shade(share))
             ink = "white" if share > 0.55 else INK
             canvas.text((x + 0.5, y + 0.5 - 0.12 * bool(margin)), _figure(value, values), 0.24, ink)

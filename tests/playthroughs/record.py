@@ -25,6 +25,7 @@ VARIANTS = {
     ],
     "NavigationRoom": [{"after_goal": "end", "starts": ((0.95, 0.45), (0.05, 0.45))}],
     "Consensus": [{"players": 5}],
+    "PrisonersDilemma": [{"memory": 2}],
 }
 
 

@@ -20,6 +20,7 @@ app.command("list")(analyse.list_games)
 for _command in (
     learn.demo,
     analyse.solve,
+    analyse.equilibria,
     analyse.grade,
     play.play,
     learn.train,

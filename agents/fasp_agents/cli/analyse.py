@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ import fasp_envs as fasp
 from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, progress, show, show_json
 from fasp_agents.outputs import require_policy_path
 from fasp_agents.reports import Table, cell_text
+from fasp_envs.toolkit.basics import to_json
 
 Horizon = Annotated[int | None, typer.Option(min=1, help="Sum only this many steps.")]
 Gap = Annotated[float | None, typer.Option(min=0, help="Go on until the bounds are this close.")]
@@ -76,6 +78,39 @@ def solve(
         print(f"{'Exact' if solution.exact else 'Approximate, on a grid'}; the {kind} is {solution.residual:.1e}.")
     else:
         print(f"The optimal value of {game.agents[0]} is from {solution.lower:.9g} to {solution.upper:.9g}.")
+
+
+def equilibria(
+    name: GameName,
+    options: Options = None,
+    concept: Annotated[str, typer.Option(help="nash; or in a one-shot game, correlated or coarse.")] = "nash",
+    out: Annotated[Path | None, typer.Option(help="Save the first one's policies to this file.")] = None,
+    seconds: Seconds = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the equilibria of a one-shot game with any rewards, or find a stationary one of a larger game."""
+    game = open_game(name, options)
+    if out:
+        require_policy_path(out)
+    found = fasp.equilibria(game, concept, seconds=seconds)  # type: ignore[arg-type]
+    if out:
+        fasp.save_policy(out, game, found[0], method="equilibria")
+    if as_json:
+        shown = [
+            {name: getattr(own, name) for name in ("values", "gap", "exact", "method", "distribution")} for own in found
+        ]
+        show_json({"equilibria": to_json(shown)})
+    else:
+        rows = [[*own.values.values(), f"{own.gap:.1e}", _play(game, own)] for own in found]
+        show(Table("", [*game.agents, "gap", "play"], rows))
+
+
+def _play(game: fasp.Game, found: fasp.Equilibrium) -> str:
+    """Each joint action of a one-shot game that is played, and its probability."""
+    if found.distribution is None:
+        return f"stationary, by {found.method}"
+    joints = zip(itertools.product(*game.action_labels), found.distribution.flat)
+    return "; ".join(f"{', '.join(map(str, actions))}: {chance:.4g}" for actions, chance in joints if chance)
 
 
 def grade(

@@ -87,7 +87,7 @@ class Perception:
             return legal_joint_actions(self.spec, self.agent, batch)
         if not self._has_masks:
             return np.ones((len(batch), self.moves.count), bool)
-        return self.masks(batch).take(self.moves.actions[:, self.seat], axis=1)
+        return np.asarray(self.masks(batch).take(self.moves.actions[:, self.seat], axis=1))
 
     def features(self, batch: Any) -> Array:
         if self._is_structured:
@@ -101,7 +101,7 @@ class Perception:
 
     def indices(self, batch: Array) -> Array:
         if self.spec is None:
-            return np.asarray(self.without_masks(batch)) - int(self._listed.start)
+            return np.asarray(np.subtract(self.without_masks(batch), self._listed.start))
         return batch if batch.ndim == 1 else self.spec.indices_of(self.agent, batch)
 
     @property

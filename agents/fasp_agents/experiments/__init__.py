@@ -6,7 +6,19 @@ from typing import Any, Protocol, TypeVar
 
 from fasp_agents.reports import Table
 
-NAMES = ("abap", "bap", "conventions", "littman", "memory", "peshkin", "phantom", "roles", "selfplay")
+NAMES = (
+    "abap",
+    "bap",
+    "conventions",
+    "littman",
+    "memory",
+    "mpe",
+    "peshkin",
+    "phantom",
+    "roles",
+    "selfplay",
+    "wrapping",
+)
 
 Item = TypeVar("Item")
 

@@ -23,7 +23,7 @@ import fasp_envs as fasp
 from fasp_agents.experiments import Results, Tracker, robots
 from fasp_agents.learning.joint import SoftAggregationQ
 from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_values
-from fasp_agents.reports import Table, median_spread
+from fasp_agents.reports import Spread, Table, median_spread
 
 SEEDS, TRIALS, WIDE = 12, 2000, 0.5
 PAPER = {"Paper: uncoordinated": (6.882, 2.016), "Paper: ABAP": (44.5076, 55.286)}
@@ -54,10 +54,17 @@ def run(seeds: int, track: Tracker) -> Results:
     rows: list[Any] = [[name, *values] for name, values in PAPER.items()]
     rows += [[name, *(total.text(1) for total in own)] for name, own in totals.items()]
     worst = min(total.centre for name, own in totals.items() if name.startswith("Uncoordinated") for total in own)
+    default, wide = (_against(totals, name) for name in ("default tolerance", f"tolerance {WIDE}"))
+    pairs = zip(totals["ABAP, default tolerance"], totals["Uncoordinated, default tolerance"])
+    verdict = "is" if all(ours.low > theirs.high for ours, theirs in pairs) else "is not"
     reached = [ours.centre >= theirs for ours, theirs in zip(totals["ABAP, default tolerance"], PAPER["Paper: ABAP"])]
     notes = [
+        f"**The paper's gain over an uncoordinated team {verdict} reproduced at our defaults:** {default}. Robots "
+        "that share one table of learned values seldom have two best joint actions to choose from. ABAP gains where "
+        f"they do, as at a tolerance of {WIDE} ({wide}); where they [learned apart](conventions.md); and between "
+        "[separately trained teams](wrapping.md).",
         f"With its default tolerance, ABAP reaches the paper's figure in {sum(reached)} of the 2 rooms. "
-        f"The uncoordinated figures do not match the paper's 6.9 and 2.0: our lowest median is {worst:.1f}."
+        f"The uncoordinated figures do not match the paper's 6.9 and 2.0: our lowest median is {worst:.1f}.",
     ]
     shown = {name: trials[name] for name in ("Grid optimum", *practice)}
     figures = {
@@ -68,6 +75,13 @@ def run(seeds: int, track: Tracker) -> Results:
         [Table(f"Table 1: discounted reward, {seeds} seeds", ["Team", *robots.ROOMS], rows)],
         notes,
         dict(figures),
+    )
+
+
+def _against(totals: dict[str, list[Spread]], setting: str) -> str:
+    figures = zip(robots.ROOMS, totals[f"ABAP, {setting}"], totals[f"Uncoordinated, {setting}"])
+    return ", and ".join(
+        f"{ours.centre:.1f} against {theirs.centre:.1f} in the {room.lower()}" for room, ours, theirs in figures
     )
 
 

@@ -4,8 +4,13 @@ Each agent has its own generator and history, the exact joint-action values, and
 settled if, from step 200 to step 1,000, the team plays one optimal joint action in each state, and always the same
 one. The table gives the share of runs that settle. In Boutilier's game that includes the states where every action is
 as good, in which the rivals keep breaking ties at random.
+
+The second table is of the climbing game, where two aims pull apart. Beside a partner who is fixed on the second action,
+7 is possible, and each probe for the optimum costs 37. Two adaptive agents who have played that joint action 100 times
+need a probe to leave it; they have left once they get 11 for 50 steps in a row.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +21,23 @@ from fasp_agents.coordination.wrappers import BAP
 from fasp_agents.experiments import Results, Tracker
 from fasp_agents.reports import Table
 from fasp_envs import Game
+from fasp_envs.toolkit.basics import Array
 from fasp_envs.toolkit.games import spec_of
 
 SEEDS, DEADLINE, STEPS = 200, 200, 1000
-RULES = {"BAP": BAP, "Adaptive play": AdaptivePlay, "Fictitious play": FictitiousPlay}
+RULES = {
+    "BAP": BAP,
+    "The paper's BAP": partial(BAP, rule="paper"),
+    "Adaptive play": AdaptivePlay,
+    "Fictitious play": FictitiousPlay,
+}
+PROBES: dict[str, dict[str, Any]] = {
+    "The paper's": {"rule": "paper"},
+    "probe=1": {"probe": 1},
+    "probe=0.25, the default": {},
+    "probe=0": {"probe": 0},
+    "probe=0, temperature=10": {"probe": 0, "temperature": 10},
+}
 GAMES: list[tuple[str, dict[str, Any]]] = [
     ("Coordination", {}),
     ("Coordination", {"second": 5}),
@@ -51,10 +69,41 @@ def settled_share(game: Game, rule: Any, runs: int) -> float:
     return float(settled.mean())
 
 
+def beside_a_fixed_partner(runs: int, **options: Any) -> float:
+    """The mean reward of the first 100 steps."""
+    agent, rewards = BAP(fasp.solve("Climbing"), "Climbing", "player_0", seed=0, **options), []
+    env = agent.attach(fasp.vector_env("Climbing", runs, seat="player_0", others=[[0, 1, 0]], max_cycles=None))
+    observations = env.reset(seed=0)[0]
+    for _ in range(100):
+        observations, paid, *_ = env.step(agent.predict(observations)[0])
+        rewards.append(paid)
+    return float(np.mean(rewards))
+
+
+def steps_out_of_a_rut(runs: int, **options: Any) -> Array:
+    """(runs,) the step from which the optimum was played, or infinity."""
+    team = [BAP(fasp.solve("Climbing"), "Climbing", agent, seed=0, **options) for agent in ("player_0", "player_1")]
+    seen, since = np.zeros(runs, int), np.zeros(runs)
+    for step in range(-100, STEPS):
+        actions = np.column_stack([own.predict(seen)[0] for own in team]) if step >= 0 else np.ones((runs, 2), int)
+        for member in team:
+            member.observe(seen, actions)
+        since[actions.any(1)] = step + 1
+    return np.where(since <= STEPS - 50, since, np.inf)
+
+
 def run(seeds: int, track: Tracker) -> Results:
     rows = []
     for name, options in track(GAMES):
         game = fasp.game(name, **options)
         label = " ".join([name, *(f"{key}={value}" for key, value in options.items())])
         rows.append([label, *(f"{settled_share(game, rule, seeds):.1%}" for rule in RULES.values())])
-    return Results([Table(f"Runs that settle, of {seeds}", ["Game", *RULES], rows)])
+    costs = []
+    for name, options in PROBES.items():
+        steps, reward = steps_out_of_a_rut(seeds, **options), beside_a_fixed_partner(seeds, **options)
+        median = f"{np.median(steps):.0f}" if np.isfinite(steps).mean() > 0.5 else "never"
+        costs.append([name, f"{reward:.2f}", f"{np.isfinite(steps).mean():.1%}", median])
+    columns = ["Rule", "Mean of 100 steps beside a fixed partner", "Pairs that leave in 1,000 steps", "Median steps"]
+    return Results(
+        [Table(f"Runs that settle, of {seeds}", ["Game", *RULES], rows), Table("The price of a probe", columns, costs)]
+    )

@@ -81,6 +81,10 @@ TASKS = (
         for name in ("LeducPoker", "LiarsDice", "Goofspiel")
     ),
     *(Task("competitive", f"fasp/{name}-v0", 1_000_000, ("Random", "PPO")) for name in ("PhantomTicTacToe", "DarkHex")),
+    *(
+        Task("competitive", f"fasp/{name}-v0", 200_000, ("Random", "Q-learning", "PPO", "PPO, separate"))
+        for name in ("PrisonersDilemma", "StagHunt", "CoinGame")
+    ),
     Task("cooperative", "fasp/PeshkinSoccer-v0", 1_000_000, _TEAM),
     *(
         Task("cooperative", f"fasp/Navigation{room}-v0", 1_000_000, (*_COORDINATION, "Joint values + ABAP"), 50)

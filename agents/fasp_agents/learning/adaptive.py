@@ -52,6 +52,7 @@ class AdaptiveLearning(Stepwise):
     ) -> None:
         self.agents, self.steps, generator = setting_of(game).agents, 0, np.random.default_rng(seed).spawn(1)[0]
         self._perception, self._generator = Perception(game, self.agents[0]), generator
+        self.game = self._perception.spec and self._perception.spec.game
         self._play: Episodes | None = None
         is_finite = all(has_finite_observations(Perception(game, agent)) for agent in self.agents)
         make = learner or (ModelBasedQ if is_finite else SoftAggregationQ)

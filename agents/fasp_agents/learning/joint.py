@@ -29,6 +29,7 @@ class JointLearner(Stepwise):
 
     def __init__(self, game: Setting, num_envs: int, discount: float | None, seed: int | None) -> None:
         self.experience = experience_of(game, num_envs, discount, seed)
+        self.game = getattr(self.experience, "game", None)
         self.agents, self.moves, self.discount = self.experience.agents, self.experience.moves, self.experience.discount
 
     @property

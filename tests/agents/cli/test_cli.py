@@ -108,6 +108,13 @@ def test_demo(run):
         assert gif.n_frames > 20
 
 
+def test_equilibria(run):
+    found = run("equilibria", "StagHunt", "--json", "--out", "stag.npz")["equilibria"]
+    assert [own["values"]["player_0"] for own in found] == pytest.approx([80, 60, 60])
+    assert fasp.evaluate("StagHunt", "stag.npz").values == found[0]["values"]
+    assert "stag, stag: 0.5625" in " ".join(run("equilibria", "StagHunt").split())
+
+
 @pytest.mark.parametrize("name", IDS)
 def test_play_watches_any_game(run, name):
     policies = ["random"] * (name in PHANTOMS)  # or they would be solved first
