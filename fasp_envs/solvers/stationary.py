@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lu_factor, lu_solve
+from scipy.linalg.lapack import dgesv
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
@@ -109,9 +109,10 @@ class _Equations:
         size = states * agents
         if self.is_dense:
             mixed = self.dense.transpose(0, 2, 1)[:, None] @ answers
-            factors = lu_factor(np.eye(size) - mixed.reshape(size, size), check_finite=False)
-            flips = (factors[0].diagonal() < 0).sum() + (factors[1] != np.arange(size)).sum()
-            solved = lu_solve(factors, sources.reshape(size, 2), check_finite=False)
+            factors, pivots, solved, zero = dgesv(np.eye(size) - mixed.reshape(size, size), sources.reshape(size, 2))
+            if zero:
+                raise np.linalg.LinAlgError("the values' system is singular")
+            flips = (factors.diagonal() < 0).sum() + (pivots != np.arange(size)).sum()
             return solved.reshape(sources.shape), (-1.0) ** flips
         places = np.arange(states * joints * agents).reshape(states, 1, -1).repeat(agents, axis=1)
         mixing = sparse.csr_array((answers.ravel(), places.ravel(), np.arange(size + 1) * joints * agents))
@@ -176,6 +177,7 @@ class _Correction(NamedTuple):
     was_easy: bool
 
 
+@np.errstate(all="ignore")  # a step that overflows is not taken
 def _corrected(equations: _Equations, point: Array, normal: Array, length: float) -> _Correction | None:
     """Newton's method back to the path, at right angles to the `normal`. None if it does not close in quickly."""
     last, tolerance = length, min(max(1e3 * math.exp(point[-1]), 1e-4), 1e-2)
