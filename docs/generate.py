@@ -4,8 +4,6 @@ import inspect
 from pathlib import Path
 
 import fasp_envs as fasp
-from fasp_agents.episodes import episode
-from fasp_agents.replays import animation
 from fasp_agents.reports import Table
 from fasp_envs.toolkit.drawing import picture
 from fasp_envs.toolkit.games import spec_of
@@ -60,8 +58,9 @@ if __name__ == "__main__":
     for name, text in pages().items():
         (DOCS / "games" / name).write_text(text, "utf-8")
     for game in map(fasp.game, fasp.ids()):
-        picture(game, episode(game, "random", 2, seed=5)[-1]).quantize(128).save(DOCS / "games" / f"{short(game)}.png")
+        picture(game, fasp.replay(game, "random", steps=2, seed=5).states[-1]).quantize(128).save(
+            DOCS / "games" / f"{short(game)}.png"
+        )
     names = ("cooperate", "defect", "tit-for-tat", "grim", "random")
     fasp.cross_play("PrisonersDilemma", {name: name for name in names}).picture().save(DOCS / "cross-play.png")
-    game = fasp.game("fasp/SyncSoccer-v0")
-    (DOCS / "soccer.gif").write_bytes(animation(game, episode(game, "optimal", 45, seed=0), width=440))
+    fasp.replay("SyncSoccer", "optimal", steps=45).save(DOCS / "soccer.gif", width=440)

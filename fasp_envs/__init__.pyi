@@ -24,8 +24,6 @@ from .analysis.solutions.problem import Solution as Solution
 from .analysis.solutions.solve import solve as solve
 from .catalogue import game as game
 from .catalogue import ids as ids
-from .comparison.cross_play import CrossPlay as CrossPlay
-from .comparison.cross_play import cross_play as cross_play
 from .envs.aec import aec_env as aec_env
 from .envs.batch import batch_env as batch_env
 from .envs.decision import decision_env as decision_env
@@ -56,6 +54,11 @@ from .policies.files import load_policy as load_policy
 from .policies.forms import PolicyLike as PolicyLike
 from .policies.mixture import mixture as mixture
 from .policies.recurrent import recurrent as recurrent
+from .render.grid import draw_grid as draw_grid
+from .reports.cross_play import CrossPlay as CrossPlay
+from .reports.cross_play import cross_play as cross_play
+from .reports.replay import Replay as Replay
+from .reports.replay import replay as replay
 from .simulation.decisions import Decision as Decision
 from .stochastic.distributions import Distribution as Distribution
 from .stochastic.distributions import chance as chance

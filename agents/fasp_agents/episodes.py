@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from fasp_envs import Game, PolicyLike
-from fasp_envs.toolkit.basics import Label
 from fasp_envs.toolkit.games import Turn, rollout, seat_everyone, spec_of
 
 
@@ -12,8 +11,3 @@ def turns(game: Game, policies: PolicyLike, episodes: int, steps: int, seed: int
     """The start of some episodes, and then each of their first steps."""
     spec = spec_of(game)
     return islice(rollout(spec, seat_everyone(spec, policies), episodes, seed), steps + 1)
-
-
-def episode(game: Game, policies: PolicyLike, steps: int, seed: int | None) -> list[Label]:
-    """The first state, and the state after each step."""
-    return [turn.label(0) for turn in turns(game, policies, 1, steps, seed)]

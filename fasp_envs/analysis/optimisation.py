@@ -18,6 +18,7 @@ from fasp_envs.model.scenarios import Measure
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.util.checks import check_integer
+from fasp_envs.util.display import Displayed
 from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
 
@@ -25,7 +26,7 @@ MARGIN = 1e-6  # hard bounds are aimed this far inside, relative to their size, 
 
 
 @dataclass(frozen=True)
-class Optimum:
+class Optimum(Displayed):
     """The result of `fasp.optimise`: the best of several climbs, and no proof that none is better.
 
     Attributes:

@@ -152,7 +152,7 @@ class View:
         if self.render_mode is None:
             return None
         self._require_start()
-        return self._screen.render(self.render_mode, self._simulator.label(env))
+        return self._screen.render(self.render_mode, self._simulator.label(env), self._simulator.clock(env))
 
     def render(self) -> Any:
         """A picture or text of the first environment, or None in human mode, which shows it."""

@@ -10,6 +10,7 @@ from fasp_envs.model.options import all_options, given_options, id_of, option_an
 from fasp_envs.model.spec import GameSpec, own_spec
 from fasp_envs.tabular.tables import Tables
 from fasp_envs.util.checks import check_choice, check_number
+from fasp_envs.util.display import Displayed
 from fasp_envs.util.serialise import to_json
 from fasp_envs.util.types import Array, FilePath, Label, lazy
 
@@ -45,7 +46,7 @@ class _GameType(ABCMeta):
         return game
 
 
-class Game(metaclass=_GameType):
+class Game(Displayed, metaclass=_GameType):
     """A game with its options chosen. It never changes.
 
     Get one from `fasp.game`, `fasp.load` or `fasp.from_arrays`, or write one as a `FASP`, an `SMAFASP` or an

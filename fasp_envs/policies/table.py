@@ -90,16 +90,14 @@ class RandomPolicy(Policy):
 
 @dataclass(frozen=True)
 class UniformForm(PolicyForm):
-    """The name "random", or else the policy that takes every action equally often, masked or not."""
-
-    is_legal: bool = True
+    """The name "random"."""
 
     def is_shareable(self, seater: Seater) -> bool:
         return True
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
         spec, actions = seater.spec, seater.spec.action_counts[seat]
-        if self.is_legal and spec.has_masks:
+        if spec.has_masks:
             return [RandomPolicy(spec, (seat,))]
         return [TablePolicy(spec, (seat,), np.full((1, actions), 1 / actions))]
 

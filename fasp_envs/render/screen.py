@@ -26,6 +26,7 @@ from fasp_envs.model.spec import own_spec
 from fasp_envs.render import hidden, navigation, small, soccer
 from fasp_envs.util.types import Label
 
+SMALLEST = 160  # pixels
 PICTURES: dict[type, Callable[[Any, Label], Image.Image]] = {
     Soccer: soccer.picture,
     NavigationRoom: navigation.picture,
@@ -66,6 +67,13 @@ def picture(game: Game, state: Label) -> Image.Image:
     return drawn if isinstance(drawn, Image.Image) else Image.fromarray(drawn)
 
 
+def legible_picture(game: Game, state: Label) -> Image.Image:
+    """For people to look at: one with a pixel for each square is scaled up."""
+    drawn = picture(game, state).convert("RGB")
+    factor = 1 if max(drawn.size) >= SMALLEST else -(-2 * SMALLEST // max(drawn.size))
+    return drawn.resize((drawn.width * factor, drawn.height * factor), Image.Resampling.NEAREST)
+
+
 def text(game: Game, state: Label) -> str:
     return str(_drawing(game, state, "text", TEXTS))
 
@@ -88,13 +96,28 @@ class Screen:
         self.game, self.interval = game, 1 / frames_per_second
         self.window: Any = None
         self.has_display, self.shown_at = True, 0.0
+        self._last: tuple[int, Label, tuple[int, int] | None] = 0, None, None  # the step, state and score last drawn
 
-    def render(self, mode: str, state: Label) -> Any:
+    def _picture(self, state: Label, step: int | None, draw: Callable[[Game, Label], Image.Image]) -> Image.Image:
+        """Soccer shows its step; and its score, for as long as every step of the episode has been drawn."""
+        if step is None or not isinstance(self.game, Soccer):
+            return draw(self.game, state)
+        last, previous, score = self._last
+        if step <= 1:
+            score = soccer.after(self.game, (0, 0), None, state) if step else (0, 0)
+        elif score and step == last + 1:
+            score = soccer.after(self.game, score, previous, state)
+        elif (step, state) != (last, previous):
+            score = None
+        self._last = step, state, score
+        return soccer.with_score(draw(self.game, state), step, score)
+
+    def render(self, mode: str, state: Label, step: int | None = None) -> Any:
         if mode == "rgb_array":
-            return np.array(picture(self.game, state))
+            return np.array(self._picture(state, step, picture))
         if mode == "ansi":
             return text(self.game, state)
-        self.has_display = self.has_display and self._show(state)
+        self.has_display = self.has_display and self._show(state, step)
         if not self.has_display:
             print(text(self.game, state), flush=True)
         if self.has_display or sys.stdout.isatty():
@@ -102,7 +125,7 @@ class Screen:
             self.shown_at = time.monotonic()
         return None
 
-    def _show(self, state: Label) -> bool:
+    def _show(self, state: Label, step: int | None) -> bool:
         try:
             import tkinter
 
@@ -114,7 +137,7 @@ class Screen:
                 self.window = tkinter.Label(tkinter.Tk(), borderwidth=0)
                 self.window.master.title(own_spec(self.game).name)
                 self.window.pack()
-            self.window.photo = ImageTk.PhotoImage(picture(self.game, state), master=self.window)
+            self.window.photo = ImageTk.PhotoImage(self._picture(state, step, legible_picture), master=self.window)
             self.window.configure(image=self.window.photo)
             self.window.update()
         except (tkinter.TclError, RuntimeError):  # no display, or the user closed the window

@@ -1,7 +1,9 @@
 """The pitch."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 
 from PIL import Image
 
@@ -97,6 +99,32 @@ def picture(game: Soccer, state: Label) -> Image.Image:
         )
     row, col = squares[holder]
     stamp(image, _ball(unit), centre(row + 0.24, col + (-0.29 if holder < game.red else 0.29)))
+    return image
+
+
+def after(game: Soccer, score: tuple[int, int], previous: Label, state: Label) -> tuple[int, int]:
+    """Red's and blue's goals after a step. A `previous` of None stands for the kick-off."""
+    position = game.position(state)
+    if not isinstance(position, str) or (previous is not None and isinstance(game.position(previous), str)):
+        return score
+    return score[0] + position.startswith("red"), score[1] + position.startswith("blue")
+
+
+def scores(game: Soccer, states: Sequence[Label]) -> list[tuple[int, int]]:
+    """Those up to each of an episode's states."""
+    return list(accumulate(pairwise(states), lambda score, step: after(game, score, *step), initial=(0, 0)))
+
+
+def with_score(image: Image.Image, step: int, score: tuple[int, int] | None) -> Image.Image:
+    """Write them above the pitch, in place."""
+    height = max(12, min(24, image.height // 14))
+    canvas = Canvas(9, 1, height, (0, 0, 0, 0))
+    canvas.box((0 if score else 2.2, 0, 9 if score else 6.8, 1), INK, radius=0.3)
+    canvas.text((6.6 if score else 4.5, 0.5), f"step {step}", 0.7, "white")
+    for x, goals, colour in zip((1.2, 3.1), score or (), (RED, BLUE)):
+        canvas.box((x - 0.9, 0.08, x + 0.9, 0.92), colour, radius=0.2)
+        canvas.text((x, 0.5), str(goals), 0.72, "white")
+    stamp(image, canvas.finish(), (image.width / 2, height / 2 + 1))
     return image
 
 

@@ -228,6 +228,10 @@ class Simulator:
         is_due = self.movers()[:, None] == seats if self.spec.turn_taking else True
         return np.asarray(~has_ended(self.batch.episodes)[:, None] & is_due)
 
+    def clock(self, env: int) -> int:
+        """The joint steps, or the agents' turns, of an environment's episode so far."""
+        return int(self.batch.episodes["clock"][env])
+
     def first_mover(self) -> int:
         """That of the first environment, without making an array."""
         return self.batch.episodes.item(0)[MOVER]  # type: ignore[no-any-return]

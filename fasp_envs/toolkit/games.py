@@ -6,7 +6,6 @@ from fasp_envs.analysis.own_play import OwnPlay, own_play
 from fasp_envs.analysis.profiles import seat_everyone, seat_policies
 from fasp_envs.analysis.structure import is_fully_observed
 from fasp_envs.catalogue import spec_of
-from fasp_envs.comparison.cross_play import meet, row_agents
 from fasp_envs.envs.base import IllegalMode, RenderMode
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.vector import row_of
@@ -23,7 +22,8 @@ from fasp_envs.policies.greedy import first_best
 from fasp_envs.policies.observations import ObservationBatch, ObservationMode, ObservationSpec
 from fasp_envs.policies.sb3_network import SB3Policy
 from fasp_envs.policies.seating import Frozen
-from fasp_envs.policies.table import TeamPolicy, UniformForm
+from fasp_envs.policies.table import TeamPolicy
+from fasp_envs.reports.cross_play import meet, row_agents
 from fasp_envs.simulation.rollouts import Turn, rollout
 from fasp_envs.tabular.masks import redrawn, stand_ins
 from fasp_envs.tabular.moves import Moves

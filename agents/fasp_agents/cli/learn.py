@@ -24,7 +24,7 @@ from fasp_agents.cli.common import (
 )
 from fasp_agents.outputs import claimed, require_policy_path
 from fasp_agents.reports import Table
-from fasp_envs.toolkit.basics import check_choice, write_atomically
+from fasp_envs.toolkit.basics import check_choice
 
 LEARNERS = {
     "q-learning": "QLearning",
@@ -133,8 +133,6 @@ def demo(
     """Train PPO at soccer by self-play for about a minute, grade it exactly, and save a GIF."""
 
     from fasp_agents import sb3
-    from fasp_agents.episodes import episode
-    from fasp_agents.replays import animation
 
     game = fasp.game("fasp/SyncSoccer-v0")
     with claimed(out / "demo.npz") as path, progress("Training PPO by self-play") as report:
@@ -142,7 +140,7 @@ def demo(
         trained.save(path)
     players: dict[str, Any] = {"Random play": "random", "PPO, just trained": path, "The equilibrium": "optimal"}
     grades = {name: fasp.exploitability(game, policy).lower for name, policy in players.items()}
-    write_atomically(gif := path.with_suffix(".gif"), animation(game, episode(game, path, 80, seed)))
+    fasp.replay(game, path, steps=80, seed=seed).save(gif := path.with_suffix(".gif"))
     if as_json:
         show_json({"exploitability": grades, "policy": str(path), "gif": str(gif)})
         return

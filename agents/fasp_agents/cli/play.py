@@ -58,7 +58,6 @@ def play(
 ) -> None:
     """Watch an episode, play one from the keyboard, or save a GIF. Unnamed seats play as well as is known."""
 
-    from fasp_agents.replays import animation
     from fasp_envs.toolkit.drawing import Screen, text
 
     game = open_game(name, options)
@@ -69,7 +68,7 @@ def play(
         (_with_keyboard(game, keyboard, seated, steps, seed), []) if keyboard else _watched(game, seated, steps, seed)
     )
     if gif:
-        write_atomically(gif, animation(game, states))
+        write_atomically(gif, fasp.Replay(game, states).gif())
     if as_json:
         show_json({"states": states, "gif": gif and str(gif)})
     elif gif:
@@ -78,7 +77,7 @@ def play(
         screen = Screen(game, 1 / FRAME_SECONDS)
         for step, state in enumerate(states):
             if window:
-                screen.render("human", state)
+                screen.render("human", state, step)
             else:
                 _draw(f"{text(game, state)}\nstep {step}{notes[step]}")
                 time.sleep(FRAME_SECONDS * sys.stdout.isatty())

@@ -36,7 +36,6 @@ PROBES: dict[str, dict[str, Any]] = {
     "probe=1": {"probe": 1},
     "probe=0.25, the default": {},
     "probe=0": {"probe": 0},
-    "probe=0, temperature=10": {"probe": 0, "temperature": 10},
 }
 GAMES: list[tuple[str, dict[str, Any]]] = [
     ("Coordination", {}),

@@ -13,10 +13,9 @@ import fasp_envs as fasp
 from fasp_agents.leaderboard.protocol import CURVE_POINTS
 from fasp_agents.learning.navigation import PRACTICE, RANDOM_STEPS, learned_values
 from fasp_envs import Game
-from fasp_envs.toolkit.games import UniformForm, spec_of
+from fasp_envs.toolkit.games import spec_of
 
 NAME_LIMIT, CFR_ITERATIONS = 200, 1000
-YARDSTICK = UniformForm(is_legal=False)  # the protocol's random play, which tries soccer's masked pass too
 
 
 class Assignment(NamedTuple):
@@ -31,10 +30,12 @@ class Entry:
     name: str
     kind: str  # "reference", "learned" or "outside"
     make: Callable[[Assignment], Any]
+    about: str = ""  # a line for the leaderboard's reader
     budget: float = 1  # its steps, as a multiple of the task's
     most_steps: float = math.inf
     needs_sb3: bool = False
     pair: Callable[[Game, int, int, int], Any] | None = None  # a team from two seeds, if no file can hold its members
+    practice: int = 0  # steps with its partner, before it is graded
     arguments: tuple[str, ...] = ()  # an outside entry's part of the command
     source: str = ""  # a digest of what an outside entry came from
 
@@ -50,7 +51,11 @@ def slug_of(name: str, is_outside: bool) -> str:
 
 
 def _named(name: str, run: Assignment) -> Any:
-    return YARDSTICK if name == "random" else name
+    return name
+
+
+def _equilibrium(run: Assignment) -> Any:
+    return fasp.equilibria(run.game)[0]
 
 
 def _best_reactive(run: Assignment) -> Any:
@@ -97,56 +102,91 @@ def _joint_team(wrapper: str | None, game: Game, first: int, second: int, steps:
     learners = [_joint_values(game, second if seat else first, steps) for seat in range(len(game.agents))]
     if wrapper is None:
         return {agent: learner.policies[agent] for agent, learner in zip(game.agents, learners)}
-    seed = 1000 * first + second
+    return _practised(wrapper, game, learners, 1000 * first + second)
+
+
+@lru_cache(maxsize=8)
+def _ppo(game: Game, seed: int, steps: int) -> Any:
+    return _neural("ppo", "shared", Assignment(game, seed, steps))
+
+
+def _ppo_team(game: Game, first: int, second: int, steps: int) -> Any:
+    teams = [_ppo(game, second if seat else first, steps) for seat in range(len(game.agents))]
+    return _practised("BAP", game, teams, 1000 * first + second)
+
+
+def _practised(wrapper: str, game: Game, sources: list[Any], seed: int) -> Any:
     team = fasp_agents.Team(
-        getattr(fasp_agents, wrapper)(own, game, agent, seed=seed) for own, agent in zip(learners, game.agents)
+        getattr(fasp_agents, wrapper)(own, game, agent, seed=seed) for own, agent in zip(sources, game.agents)
     )
     team.practise(PRACTICE, seed=seed)
     return team.freeze().members
 
 
-def _own_team(wrapper: str | None, run: Assignment) -> Any:
-    return _joint_team(wrapper, run.game, run.seed, run.seed, run.steps)
+def _twins(pair: Callable[[Game, int, int, int], Any], run: Assignment) -> Any:
+    return pair(run.game, run.seed, run.seed, run.steps)
 
 
-def _sb3(name: str, algorithm: str, mode: str = "shared", budget: float = 1, **settings: Any) -> Entry:
-    return Entry(name, "learned", partial(_neural, algorithm, mode, **settings), budget, needs_sb3=True)
+def _paired(name: str, about: str, pair: Callable[[Game, int, int, int], Any], **fields: Any) -> Entry:
+    return Entry(name, "learned", partial(_twins, pair), about, pair=pair, **fields)
 
 
-BUILT_IN = {
-    entry.name: entry
-    for entry in (
-        *(
-            Entry(name, "reference", partial(_named, name.lower()), 0)
-            for name in ("Random", "Scripted", "Greedy", "Defensive", "Optimal")
-        ),
-        Entry("Best reactive", "reference", _best_reactive, 0),
-        Entry("CFR+", "reference", _cfr, 0),
-        _sb3("PPO", "ppo"),
-        _sb3("PPO, 8 frames", "ppo", frames=8),
-        _sb3("PPO, pool", "ppo", "pool"),
-        _sb3("PPO, separate", "ppo", "separate"),
-        _sb3("PPO, central", "ppo", "central"),
-        _sb3("A2C", "a2c"),
-        _sb3("DQN", "dqn", budget=0.2),
-        _sb3("DQN, central", "dqn", "central", budget=0.5),
-        _sb3("MaskablePPO", "maskable-ppo"),
-        Entry("Q-learning", "learned", partial(_learner, "QLearning")),
-        Entry("Minimax-Q", "learned", partial(_learner, "MinimaxQ")),
-        Entry("Empirical model", "learned", partial(_learner, "EmpiricalModel"), 2),
-        Entry("Policy gradient", "learned", partial(_learner, "PolicyGradient"), 20),
-        *(
-            Entry(
-                "Joint values" + f" + {wrapper}" * bool(wrapper),
-                "learned",
-                partial(_own_team, wrapper),
-                most_steps=RANDOM_STEPS,
-                pair=partial(_joint_team, wrapper),
-            )
-            for wrapper in (None, "BAP", "ABAP")
-        ),
-    )
+def _sb3(name: str, about: str, algorithm: str, mode: str = "shared", budget: float = 1, **settings: Any) -> Entry:
+    return Entry(name, "learned", partial(_neural, algorithm, mode, **settings), about, budget, needs_sb3=True)
+
+
+def _tabular(name: str, about: str, kind: str, budget: float = 1) -> Entry:
+    return Entry(name, "learned", partial(_learner, kind), about, budget)
+
+
+NAMED = {
+    "Random": "Each legal action equally often.",
+    "Optimal": "The exact equilibrium or optimum, worked out from the rules.",
+    "Scripted": "The game's own scripted player.",
+    "Greedy": "A script that runs straight for the ball or the goal.",
+    "Defensive": "A script that guards its goal.",
+    "Tit-for-tat": "Cooperates first, and then copies the other.",
+    "Polite": "Takes only its own coins.",
 }
+ALL_ENTRIES = (
+    *(Entry(name, "reference", partial(_named, name.lower()), about, 0) for name, about in NAMED.items()),
+    Entry("Equilibrium", "reference", _equilibrium, "A Nash equilibrium, worked out from the rules.", 0),
+    Entry("Best reactive", "reference", _best_reactive, "The best policy without memory that a local search finds.", 0),
+    Entry("CFR+", "reference", _cfr, "1,000 iterations of regret minimisation, which reads the rules.", 0),
+    _sb3("PPO", "Proximal policy optimisation, with one network in every seat.", "ppo"),
+    _sb3("A2C", "Advantage actor-critic, with one network in every seat.", "a2c"),
+    _sb3("DQN", "Deep Q-learning, with one network in every seat.", "dqn", budget=0.2),
+    _tabular("Q-learning", "Each agent learns a table of its own actions' values.", "QLearning"),
+    _tabular("Minimax-Q", "Littman's Q-learning over both players' actions.", "MinimaxQ"),
+    _tabular("Empirical model", "Counts transitions, and solves the game that they make.", "EmpiricalModel", 2),
+    _sb3("PPO, pool", "PPO against its own past versions.", "ppo", "pool"),
+    _sb3("PPO, separate", "PPO with a network for each agent.", "ppo", "separate"),
+    _sb3("PPO, central", "PPO as one controller of the whole team.", "ppo", "central"),
+    _sb3("DQN, central", "DQN as one controller of the whole team.", "dqn", "central", budget=0.5),
+    _sb3("PPO, 8 frames", "PPO on its last eight observations.", "ppo", frames=8),
+    _sb3("MaskablePPO", "PPO that keeps to the legal actions.", "maskable-ppo"),
+    _tabular("Policy gradient", "Each agent climbs with a table of probabilities.", "PolicyGradient", 20),
+    _paired(
+        "Joint values",
+        "Joint actions' values from random play. Each agent takes its part of the first best.",
+        partial(_joint_team, None),
+        most_steps=RANDOM_STEPS,
+    ),
+    *(
+        _paired(
+            f"Joint values + {wrapper}",
+            f"The same values under {rule}, which settles on a convention with its partner.",
+            partial(_joint_team, wrapper),
+            most_steps=RANDOM_STEPS,
+            practice=PRACTICE,
+        )
+        for wrapper, rule in (("BAP", "biased adaptive play"), ("ABAP", "approximate biased adaptive play"))
+    ),
+    _paired("PPO + BAP", "PPO's team under biased adaptive play.", _ppo_team, practice=PRACTICE, needs_sb3=True),
+)
+
+
+BUILT_IN = {entry.name: entry for entry in ALL_ENTRIES}
 
 
 def outside_entry(
@@ -158,7 +198,7 @@ def outside_entry(
         name,
         "outside",
         make,
-        budget,
+        budget=budget,
         arguments=("--name", name, *arguments),
         source=hashlib.sha256(content).hexdigest()[:16],
     )

@@ -6,21 +6,25 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import fasp_envs as fasp
-from fasp_agents.episodes import episode
 from fasp_agents.grading import is_quick_to_grade
-from fasp_agents.leaderboard.entries import YARDSTICK, Assignment, Entry
+from fasp_agents.leaderboard.entries import BUILT_IN, Assignment, Entry
 from fasp_agents.leaderboard.outside import policy_from_bytes
-from fasp_agents.leaderboard.protocol import EPISODES, Protocol, Task
+from fasp_agents.leaderboard.protocol import SPARRING, Protocol, Task
 from fasp_envs import PolicyLike
 from fasp_envs.toolkit.basics import package_versions, to_json
 from fasp_envs.toolkit.games import meet, row_agents, seat_everyone
 
 FORMAT, FORMAT_VERSION = "fasp-result", 1
-REPLAY_STEPS = 40
+REPLAY_STEPS, CURVE_EPISODES = 40, 200
+# What a curve may show, and the metric at which it then ends.
+CURVES = {"value": "value", "exploitability": "exploitability", "return against random play": "against_random"}
 
 
 class JobResult(NamedTuple):
@@ -79,7 +83,7 @@ class Job:
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         raise NotImplementedError
 
-    def _value(self, policies: PolicyLike, seed: int, episodes: int | None = None) -> tuple[float, bool]:
+    def value(self, policies: PolicyLike, seed: int, episodes: int | None = None) -> tuple[float, bool]:
         """Exact wherever it can be, unless episodes are asked for."""
         result = self._meet(policies, policies, seed, episodes)
         return result.values[self.task.game.agents[0]], result.exact
@@ -87,8 +91,8 @@ class Job:
     def _meet(self, row: PolicyLike, column: PolicyLike, seed: int, episodes: int | None) -> fasp.Evaluation:
         """A cell of `fasp.cross_play`, with the protocol's own seed."""
         game = self.task.game
-        if episodes is None and (not self.task.spec.has_finite_observations or self.task.track == "team"):
-            episodes = EPISODES // (10 if self.protocol.quick else 1)
+        if episodes is None and (not self.task.spec.has_finite_observations or self.task.ranked_by == "lead"):
+            episodes = self.protocol.episodes
         return meet(game, row, column, row_agents(game), horizon=self.task.horizon, episodes=episodes, seed=seed)
 
     def _against(self, own: Any, rival: Any, seed: int, episodes: int | None = None) -> float:
@@ -111,16 +115,20 @@ class Training(Job):
         policies = self.entry.make(
             Assignment(game, seed, self.steps, lambda done, now: curve.append((done, self._progress(now))))
         )
-        seated = seat_everyone(self.task.spec, policies)
+        seated, metrics = seat_everyone(self.task.spec, policies), self._metrics(policies)
         figures: dict[str, Any] = {
             "type": "run",
             "centralised": any(policy.is_centralised for policy in seated),
             "sees_everything": any(policy.sees_state for policy in seated),
-            "metrics": self._metrics(policies),
-            "curve": [*curve, (1.0, self._progress(policies))] if curve else [],
+            "practice": self.entry.practice,
+            "metrics": metrics,
+            "curve": [*curve, (1.0, metrics[CURVES[self._curve_measures()]])] if curve else [],
             "curve_measures": self._curve_measures(),
-            "replay": to_json(episode(game, policies, REPLAY_STEPS, 0)) if seed == 0 else [],
+            "replay": [],
         }
+        if seed == 0:
+            replay = fasp.replay(game, policies, steps=REPLAY_STEPS)
+            figures |= {"replay": to_json(replay.states), "replay_rewards": to_json(replay.rewards)}
         with (
             tempfile.TemporaryDirectory() as folder,
             contextlib.suppress(fasp.PolicyError),
@@ -137,25 +145,25 @@ class Training(Job):
         return figures, None
 
     def _metrics(self, policies: PolicyLike) -> dict[str, Any]:
-        game, seed = self.task.game, self.seeds[0]
-        if self.task.track == "cooperative":
-            found: dict[str, Any] = dict(zip(("value", "exact"), self._value(policies, seed)))
-            if (self.entry.name, seed) == ("Random", 0) and "Optimal" not in self.task.entries:
-                found["optimum_at_most"] = fasp.solve(game, horizon=self.task.horizon).upper
-            return found
-        metrics: dict[str, Any] = {"against_random": self._against(policies, YARDSTICK, seed), "exact": False}
-        if self.task.track == "competitive":
-            grade = fasp.exploitability(game, policies)
-            metrics |= {"exploitability": grade.lower, "upper": grade.upper, "exact": grade.exact}
-            metrics["against_equilibrium"] = (
-                self._against(policies, "optimal", seed) if "Optimal" in self.task.entries else None
-            )
-        return metrics
+        task, game, (seed,) = self.task, self.task.game, self.seeds
+        if task.ranked_by == "score":
+            floor, top = _yardsticks(Job(self.protocol, task, BUILT_IN["Random"], ()))
+            return dict(zip(("value", "exact"), self.value(policies, seed)), floor=floor, top=top)
+        metrics: dict[str, Any] = {"against_random": self._against(policies, "random", seed), "exact": False}
+        if task.ranked_by == "lead":
+            leads = [metrics["against_random"], *(self._against(policies, rival, seed) for rival in SPARRING[1:])]
+            return metrics | {"against_scripts": float(np.mean(leads))}
+        grade = fasp.exploitability(game, policies)
+        metrics |= {"exploitability": grade.lower, "upper": grade.upper, "exact": grade.exact}
+        if task.track == "general-sum":
+            return metrics | {"self_play": float(np.mean([*fasp.evaluate(game, policies).values.values()]))}
+        has_optimum = "Optimal" in task.entries
+        return metrics | {"against_equilibrium": self._against(policies, "optimal", seed) if has_optimum else None}
 
     def _curve_measures(self) -> str:
-        if self.task.track == "cooperative":
+        if self.task.ranked_by == "score":
             return "value"
-        is_exact = self.task.track == "competitive" and is_quick_to_grade(self.task.game)
+        is_exact = self.task.ranked_by == "exploitability" and is_quick_to_grade(self.task.game)
         is_exact = is_exact and not self.task.spec.features_recall  # where each grade takes seconds
         return "exploitability" if is_exact else "return against random play"
 
@@ -163,12 +171,15 @@ class Training(Job):
         game, quantity = self.task.game, self._curve_measures()
         if quantity == "exploitability":
             return fasp.exploitability(game, policies).lower
-        episodes = 200 if self.task.spec.compiled_rules else None  # large games' curves are sampled
-        return (
-            self._value(policies, 0, episodes)[0]
-            if quantity == "value"
-            else self._against(policies, YARDSTICK, 0, episodes)
-        )
+        if quantity == "value":
+            return self.value(policies, 0, None if self.task.spec.has_finite_observations else CURVE_EPISODES)[0]
+        return self._against(policies, "random", 0, CURVE_EPISODES if self.task.spec.compiled_rules else None)
+
+
+@cache
+def _yardsticks(job: Job) -> tuple[float, float]:
+    """The values that score 0 and 1. Each result holds them, so that its row needs no other."""
+    return job.value("random", 0)[0], job.value(job.task.best, 0)[0]
 
 
 @dataclass(frozen=True)
@@ -193,7 +204,7 @@ class CrossPlay(_Meeting):
 
     def _measure(self) -> tuple[dict[str, Any], bytes | None]:
         game, entry = self.task.game, self.entry
-        episodes = EPISODES // (20 if self.protocol.quick else 4) if self.task.spec.compiled_rules else None
+        episodes = None if self.task.spec.has_finite_observations else self.protocol.episodes // 4
 
         def cell(first: int, second: int) -> fasp.Evaluation:
             if entry.pair:

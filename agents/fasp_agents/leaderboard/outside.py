@@ -1,5 +1,6 @@
 """Users' own entries: saved policies, or a training function."""
 
+import inspect
 import tempfile
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +12,7 @@ from fasp_agents.grading import covered_agents
 from fasp_agents.leaderboard.entries import Assignment, Entry, outside_entry
 from fasp_agents.leaderboard.protocol import Task
 from fasp_agents.loading import load_object, open_policy, source_of
-from fasp_envs.toolkit.basics import is_sb3_archive
+from fasp_envs.toolkit.basics import check_integer, is_sb3_archive
 
 
 def from_files(name: str, task: Task, files: Sequence[Path], trust: bool) -> Entry:
@@ -29,7 +30,10 @@ def from_files(name: str, task: Task, files: Sequence[Path], trust: bool) -> Ent
 
 
 def from_function(name: str, location: str) -> Entry:
-    """`file.py:function` or `module:function`, called as `function(game, seed, steps)` to return policies."""
+    """`file.py:function` or `module:function`, called as `function(game, seed, steps)` to return policies.
+
+    If it has a parameter `report`, it gets a function to call with its steps so far and its policies, for a curve.
+    """
     if not callable(load_object(location)):
         raise ValueError(f"{location} is not a function")
     source = source_of(location)
@@ -43,7 +47,15 @@ def _stored(contents: Sequence[bytes], run: Assignment) -> Any:
 def _call(location: str, source: bytes, run: Assignment) -> Any:
     if source_of(location) != source:
         raise ValueError(f"{location}, or a file that it uses, is not the one that was sent; send it again")
-    return load_object(location)(run.game, run.seed, run.steps)
+    function = load_object(location)
+    options = {"report": partial(_report, run)} if "report" in inspect.signature(function).parameters else {}
+    return function(run.game, run.seed, run.steps, **options)
+
+
+def _report(run: Assignment, steps: int, policies: Any) -> None:
+    """The result itself is the curve's last point."""
+    if 0 < check_integer("the steps that are reported", steps, 0, run.steps) < run.steps:
+        run.checkpoint(steps / run.steps, policies)
 
 
 def policy_from_bytes(content: bytes) -> Any:

@@ -84,8 +84,8 @@ def _meetings(folder: Path, protocol: Protocol, task: Task, plan: Schedule) -> I
     for place, name in enumerate(order):
         entry, own = entries[name], tuple(seeds[name])
         has_partners = len(task.game.agents) > 1 and len(own) > 1 and name not in central and entry.kind != "reference"
-        if task.track == "cooperative" and name in planned and has_partners:
+        if task.ranked_by == "score" and name in planned and has_partners:
             yield CrossPlay(protocol, task, entry, own, files_of(name))
-        for rival in order[:place] if task.track == "team" else ():
+        for rival in order[:place] if task.ranked_by == "lead" else ():
             if {name, rival} & planned.keys():
                 yield MatchJob(protocol, task, entry, own, files_of(name, rival), entries[rival], tuple(seeds[rival]))

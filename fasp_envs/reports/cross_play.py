@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -81,9 +80,10 @@ class CrossPlay(Answer):
 
         return matrix_picture(self.names, self.seats, self.values, self.margins, self.nash_average, limits)
 
-    def _repr_png_(self) -> bytes:
-        self.picture().save(content := io.BytesIO(), "png")
-        return content.getvalue()
+    def _repr_html_(self) -> str:
+        from fasp_envs.render.html import still
+
+        return still(self.picture(), "The cross-play matrix")
 
 
 def row_agents(game: Setting) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ def test_prepare_lets_agents_practise():
 
 def test_the_picture_takes_any_names():
     table = fasp.cross_play("Coordination", {"a\nb" * 500: "random", "": "optimal", 3: "random"})
-    assert max(table.picture().size) < 1000 and table._repr_png_().startswith(b"\x89PNG")
+    assert max(table.picture().size) < 1000 and table._repr_html_().startswith("<img")
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Results that compare policies and draw themselves."""

@@ -1,0 +1,1 @@
+"""Results that draw themselves: cross-play, explanations and replays."""
