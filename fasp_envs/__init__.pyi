@@ -6,6 +6,7 @@ from .analysis.evaluations.evaluate import evaluate as evaluate
 from .analysis.evaluations.evaluate import full_state_transitions as full_state_transitions
 from .analysis.evaluations.evaluate import occupancy as occupancy
 from .analysis.evaluations.problem import Evaluation as Evaluation
+from .analysis.explanations.problem import Situation as Situation
 from .analysis.exploitability import Exploitability as Exploitability
 from .analysis.exploitability import exploitability as exploitability
 from .analysis.export import export as export
@@ -57,6 +58,8 @@ from .policies.recurrent import recurrent as recurrent
 from .render.grid import draw_grid as draw_grid
 from .reports.cross_play import CrossPlay as CrossPlay
 from .reports.cross_play import cross_play as cross_play
+from .reports.explanation import Explanation as Explanation
+from .reports.explanation import explain as explain
 from .reports.replay import Replay as Replay
 from .reports.replay import replay as replay
 from .simulation.decisions import Decision as Decision

@@ -15,3 +15,4 @@ from .learning.joint import SoftAggregationQ as SoftAggregationQ
 from .learning.policy_gradient import PolicyGradient as PolicyGradient
 from .learning.tabular import MinimaxQ as MinimaxQ
 from .learning.tabular import QLearning as QLearning
+from .submissions.files import read_policy as read_policy

@@ -13,18 +13,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from fasp_envs.toolkit.basics import is_sb3_archive
-
 WRITING_CALLS = ("write_text", "write_bytes", "touch", "save", "savez", "save_policy", "savefig", "to_csv")
-
-
-def open_policy(name: str, trust: bool) -> Any:
-    """A name or a policy file stays as it is. An SB3 archive can run code, so it is opened only on trust."""
-    if trust and is_sb3_archive(name):
-        from fasp_agents.sb3 import load_archive
-
-        return load_archive(name)
-    return name
 
 
 def load_object(location: str) -> Any:

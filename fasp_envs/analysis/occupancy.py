@@ -46,6 +46,13 @@ class Occupancy:
         visits = self.chain.visits * ~self._induced.tables.terminal
         return np.bincount(self._induced.origins, visits, self.spec.tables().size)
 
+    @property
+    def moves(self) -> Array:
+        """(states, moves): the same for each move."""
+        tables, induced = self.spec.tables(), self._induced
+        made = (self.chain.visits * ~induced.tables.terminal)[:, None] * self._joint_policy
+        return np.column_stack([np.bincount(induced.origins, own, tables.size) for own in made.T])
+
     def _flows(self, visits: Array) -> Array:
         """(reward ids,) the weight of each."""
         return np.asarray((visits[:, None] * self._joint_policy).ravel() @ self._induced.tables.outcome_matrix)

@@ -42,3 +42,10 @@ def _observed_states(spec: GameSpec) -> list[Array] | None:
 def is_fully_observed(spec: GameSpec) -> bool:
     """Whether the game, or its equivalent, leaves no agent anything to infer."""
     return observed_states(equivalent_game(spec)[0]) is not None
+
+
+def acting_observations(spec: GameSpec, seat: int) -> Array:
+    """The indices of those on which an agent may have to act."""
+    tables = spec.legal_tables()
+    is_due = ~tables.terminal & (True if tables.turns is None else tables.turns[:, seat] > 0)
+    return np.unique(tables.signals[tables.sensing.indices[is_due[tables.sensing.row_ids()]], seat])

@@ -73,6 +73,36 @@ def linear_program(treeplexes: Sequence[Treeplex], payoffs: Sparse, seconds: flo
     return [found.x[:size].copy(), -found.ineqlin.marginals] if found.success else None
 
 
+def nearest_guarantee(treeplexes: Sequence[Treeplex], payoffs: Sparse, plan: Array, behaviour: Array) -> Array | None:
+    """Among the first agent's plans that are sure of as much as `plan`, the one that departs least from a behaviour.
+
+    The variables are the plan's departures up and down, and the values of the rival's information sets.
+    """
+    from scipy.optimize import linprog
+
+    (own, theirs), (parents, sets, sequences) = map(_constraints, treeplexes), treeplexes[0].information_sets()
+    size, count, scale = own.shape[1], theirs.shape[0], LARGEST_PAYOFF / (abs(payoffs).max() or 1)
+    kept = sparse.csr_array((behaviour[sequences], (sequences, parents[sets])), (size, size))
+    departures, sure = (sparse.eye_array(size) - kept).tocsr()[1:], -treeplexes[1].best_response(-payoffs.T @ plan)[0]
+    steps = sparse.eye_array(size - 1)
+    found = linprog(
+        np.repeat([0, 0, 1], [size, count, 2 * size - 2]),
+        sparse.hstack([-payoffs.T * scale, theirs.T, sparse.csr_array((theirs.shape[1], 2 * size - 2))]),
+        np.zeros(theirs.shape[1]),
+        sparse.block_array(
+            [[own, sparse.csr_array((own.shape[0], count)), None, None], [departures, None, -steps, steps]]
+        ),
+        np.eye(1, own.shape[0] + size - 1)[0],
+        np.repeat(
+            [[0, np.inf], [sure * scale - 1e-6, np.inf], [-np.inf, np.inf], [0, np.inf]],
+            [size, 1, count - 1, 2 * size - 2],
+            axis=0,
+        ),
+        method="highs-ipm",
+    )
+    return found.x[:size].clip(0) if found.success else None
+
+
 def _constraints(treeplex: Treeplex) -> Sparse:
     """Times a plan, it gives 1 and then zeros: the sequences of each information set add up to its parent."""
     parents, sets, sequences = treeplex.information_sets()

@@ -29,11 +29,26 @@ class Treeplex(NamedTuple):
         _normalise(self.runs, weights, plan, True)
         return plan
 
-    def behaviour(self, weights: Array) -> Array:
-        """The same policy as each sequence's probability within its information set."""
+    def behaviour(self, weights: Array, otherwise: Array | None = None) -> Array:
+        """The same policy as each sequence's probability within its information set.
+
+        Where no weight is above rounding, it takes those of `otherwise`, if they are given.
+        """
         probabilities = np.empty(self.size)
+        if otherwise is not None:
+            _, sets, sequences = self.information_sets()
+            weights, is_unweighted = weights.copy(), np.bincount(sets, weights[sequences])[sets] < 1e-9
+            weights[sequences[is_unweighted]] = otherwise[sequences[is_unweighted]]
         _normalise(self.runs, weights, probabilities, False)
         return probabilities
+
+    def losses(self, gradient: Array, plan: Array, better: Array) -> Array:
+        """What a plan loses to another behaviour at each information set, written at its first sequence.
+
+        They add up to the difference of the two values. This overwrites the (size,) payoffs.
+        """
+        _compare(self.runs, gradient, plan, better, losses := np.zeros(self.size))
+        return losses
 
     def best_response(self, gradient: Array) -> tuple[float, Array]:
         """The most that a plan gets from (size,) payoffs, which this overwrites, and flags on the best actions."""
@@ -95,3 +110,19 @@ def _maximise(runs: Array, values: Array, chosen: Array) -> None:
                 best, top = (sequence, values[sequence]) if values[sequence] > top else (best, top)
             chosen[best] = 1
             values[parent + place] += top
+
+
+@kernel
+def _compare(runs: Array, values: Array, plan: Array, better: Array, losses: Array) -> None:
+    for run in range(len(runs) - 1, -1, -1):
+        parent, first, stride, width, length = read_run(runs, run)
+        for place in range(length):
+            expected = taken = 0.0
+            for action in range(width):
+                sequence = first + place + action * stride
+                expected, taken = (
+                    expected + better[sequence] * values[sequence],
+                    taken + plan[sequence] * values[sequence],
+                )
+            values[parent + place] += expected
+            losses[first + place] = plan[parent + place] * expected - taken

@@ -4,7 +4,7 @@ from fasp_envs.analysis.lookahead import as_everyone_sees, legal_joint_actions, 
 from fasp_envs.analysis.opposition import opposition
 from fasp_envs.analysis.own_play import OwnPlay, own_play
 from fasp_envs.analysis.profiles import seat_everyone, seat_policies
-from fasp_envs.analysis.structure import is_fully_observed
+from fasp_envs.analysis.structure import acting_observations, is_fully_observed
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs.base import IllegalMode, RenderMode
 from fasp_envs.envs.registration import GAME_DEFAULT

@@ -89,6 +89,42 @@ class InformationTree:
     def by_sequence(self, by_slot: Array) -> Array:
         return by_slot if self.size == len(by_slot) else by_slot.repeat(np.diff(self.layout.starts))
 
+    def _located(self, sequences: Array) -> tuple[Array, Array]:
+        """Each one's slot and instance."""
+        slots = np.searchsorted(self.layout.starts, sequences, "right") - 1
+        return slots, sequences - self.layout.starts[slots]
+
+    @cached_property
+    def _link_slots(self) -> Array:
+        return np.repeat(np.arange(len(self.recall.actions)), np.diff(self.recall.first_links))
+
+    def information_set(self, first: int) -> tuple[int, list[int], Array]:
+        """From its first sequence: its observation, its legal actions, and their sequences."""
+        recall, (slot, instance) = self.recall, self._located(np.asarray(first))
+        slots = slice(slot, recall.first_slots[(node := self.slot_nodes[slot]) + 1])
+        return int(recall.observations[node]), recall.actions[slots].tolist(), self.layout.starts[slots] + instance
+
+    def following(self, sequences: Array, observations: Array, actions: Array) -> tuple[Array, Array]:
+        """The sequence after each next observation and action, or 0 if that is masked; and its set's first."""
+        (recall, bases, starts), (slots, instances) = self.layout, self._located(sequences)
+        links = np.searchsorted(
+            self._link_slots << 32 | recall.observations[recall.children], slots << 32 | observations
+        )
+        nodes, instances = recall.children[links].astype(np.int64), bases[links] + instances
+        keys = np.append(self.slot_nodes << 32 | recall.actions, np.iinfo(np.int64).max)
+        taken = np.searchsorted(keys, wanted := nodes << 32 | actions)
+        return (starts[taken] + instances) * (keys[taken] == wanted), starts[recall.first_slots[nodes]] + instances
+
+    def ancestors(self, sequences: Array) -> Array:
+        """The empty sequence, and all others that lead to some of these."""
+        (recall, bases, starts), found = self.layout, [np.zeros(1, np.int64)]
+        order = np.argsort(keys := recall.children.astype(np.int64) << 32 | bases)
+        while len(sequences := sequences[sequences > 0]):
+            slots, instances = self._located(sequences)
+            links = order[np.searchsorted(keys[order], self.slot_nodes[slots] << 32 | instances, "right") - 1]
+            found.append(sequences := starts[self._link_slots[links]] + instances - bases[links])
+        return np.unique(np.concatenate(found))
+
     def equals(self, other: "InformationTree") -> bool:
         return self is other or all(map(np.array_equal, self.recall, other.recall))
 

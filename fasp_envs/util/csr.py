@@ -83,7 +83,7 @@ def distinct_rows(table: Array) -> tuple[Array, Array]:
     """The distinct rows of an integer table in order, and which of them each row is."""
     ranks = np.zeros(len(table), np.int64)
     for column in table.T:  # far quicker than np.unique(axis=0)
-        _, first, ranks = np.unique(ranks * (int(column.max()) + 1) + column, True, True)
+        _, first, ranks = np.unique(ranks * (int(column.max(initial=0)) + 1) + column, True, True)
     return table[first], ranks
 
 

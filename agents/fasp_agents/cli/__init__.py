@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from fasp_agents.cli import analyse, benchmark, learn, play
+from fasp_agents.cli import analyse, benchmark, grade, learn, play
 from fasp_agents.reports import cell_text
 
 app = typer.Typer(
@@ -21,7 +21,10 @@ for _command in (
     learn.demo,
     analyse.solve,
     analyse.equilibria,
-    analyse.grade,
+    grade.grade,
+    grade.explain,
+    grade.template,
+    grade.tournament,
     play.play,
     learn.train,
     benchmark.reproduce,

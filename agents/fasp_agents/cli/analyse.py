@@ -1,27 +1,28 @@
-"""`fasp list`, `fasp solve` and `fasp grade`."""
+"""`fasp list`, `fasp solve` and `fasp equilibria`."""
 
-import contextlib
 import inspect
 import itertools
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import fasp_envs as fasp
-from fasp_agents.cli.common import AsJson, GameName, Options, Trust, open_game, progress, show, show_json
+from fasp_agents.cli.common import (
+    AsJson,
+    GameName,
+    Gap,
+    Horizon,
+    Options,
+    Seconds,
+    open_game,
+    progress,
+    show,
+    show_json,
+)
 from fasp_agents.outputs import require_policy_path
-from fasp_agents.reports import Table, cell_text
+from fasp_agents.reports import Table
 from fasp_envs.toolkit.basics import to_json
-
-Horizon = Annotated[int | None, typer.Option(min=1, help="Sum only this many steps.")]
-Gap = Annotated[float | None, typer.Option(min=0, help="Go on until the bounds are this close.")]
-Seconds = Annotated[float | None, typer.Option(min=0, help="Stop with the bounds after about this long.")]
-GRADE_COLUMNS = (
-    "policy", "agents", "exploitability", "exploitability_upper", "exploitability_is_exact",
-    "value", "value_low", "value_high", "value_is_exact", "centralised", "error", "gap_to", "value_of", "others",
-    "exploitability_is_sampled",
-)  # fmt: skip
 
 
 def list_games(as_json: AsJson = False) -> None:
@@ -111,87 +112,3 @@ def _play(game: fasp.Game, found: fasp.Equilibrium) -> str:
         return f"stationary, by {found.method}"
     joints = zip(itertools.product(*game.action_labels), found.distribution.flat)
     return "; ".join(f"{', '.join(map(str, actions))}: {chance:.4g}" for actions, chance in joints if chance)
-
-
-def grade(
-    name: GameName,
-    policies: Annotated[list[str], typer.Argument(metavar="POLICY...", help="Policy files, or names such as random.")],
-    options: Options = None,
-    seats: Annotated[
-        list[str] | None, typer.Option("--seat", help="Grade only this agent's part, which every policy must have.")
-    ] = None,
-    others: Annotated[str, typer.Option(help="Who fills the other seats when a value is taken.")] = "random",
-    horizon: Horizon = None,
-    gap: Gap = None,
-    seconds: Seconds = None,
-    trust: Trust = False,
-    as_json: AsJson = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-) -> None:
-    """Grade each policy in the given seats, or else in those that it was saved for."""
-    from fasp_agents import grading
-    from fasp_agents.loading import open_policy
-
-    game, rival = open_game(name, options), open_policy(others, trust)
-    for seat in seats or ():
-        game.seat(seat)
-    rows: list[dict[str, Any]] = []
-    with contextlib.suppress(KeyboardInterrupt), progress("Grading") as report:  # the rows so far are still shown
-        for done, policy in enumerate(policies):
-            report(done, len(policies))
-            try:
-                opened = open_policy(policy, trust)
-                figures = grading.grade(
-                    game,
-                    dict.fromkeys(seats, opened) if seats else opened,
-                    rival,
-                    horizon=horizon,
-                    gap=gap,
-                    seconds=seconds,
-                )
-                is_alone = len(figures["agents"]) == len(game.agents)
-                rows.append({"policy": policy, **figures, "others": None if is_alone else others})
-            except Exception as error:  # one student's file must not stop the class's
-                rows.append({"policy": policy, "error": cell_text(error)})
-    if as_json:
-        show_json(rows)
-    elif as_csv:
-        flat = [row | {"agents": " ".join(row.get("agents", ()))} for row in rows]
-        print(
-            Table("", GRADE_COLUMNS, [[row.get(column) for column in GRADE_COLUMNS] for row in flat]).csv(),
-            end="",
-        )
-    else:
-        show_grades(rows)
-    if len(rows) < len(policies):
-        raise typer.Exit(130)
-    if any("error" in row for row in rows):
-        raise typer.Exit(1)
-
-
-def show_grades(rows: list[dict[str, Any]]) -> None:
-    show(Table("", ["policy", "agents", "exploitability", "value", "note"], list(map(_readable, rows))))
-
-
-def _readable(row: dict[str, Any]) -> list[Any]:
-    if "error" in row:
-        return [row["policy"], "", "", "", f"error: {row['error']}"]
-    gap = cell_text(row.get("exploitability"))
-    if gap:
-        kind = "sampled, 95%" if row["exploitability_is_sampled"] else "bounds"
-        gap += " (exact)" if row["exploitability_is_exact"] else f" to {row['exploitability_upper']:.6g} ({kind})"
-    value = (
-        f"{cell_text(row['value'])} (exact)"
-        if row["value_is_exact"]
-        else f"{row['value_low']:.4g} to {row['value_high']:.4g} (sampled, 95%)"
-    )
-    notes = [f"from {'the optimum' if row['gap_to'] == 'optimum' else 'an equilibrium'}"] if gap else []
-    notes += [f"no exploitability: {row['why_not']}"] if "why_not" in row else []
-    notes += [f"value of {row['value_of']}" + (f" with {row['others']}" if row.get("others") else "")]
-    return [
-        row["policy"],
-        ", ".join(row["agents"]),
-        gap,
-        value,
-        "; ".join(notes + ["centralised"] * row["centralised"]),
-    ]

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="An id, a model file, file.py:Class or openspiel:NAME.")]
 Options = Annotated[list[str] | None, typer.Option("--option", "-o", metavar="NAME=VALUE", help="A game option.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Trust = Annotated[bool, typer.Option("--trust", help="Open SB3 archives, which can run any code.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Run code and open SB3 archives, which can do anything.")]
+Horizon = Annotated[int | None, typer.Option(min=1, help="Sum only this many steps.")]
+Gap = Annotated[float | None, typer.Option(min=0, help="Go on until the bounds are this close.")]
+Seconds = Annotated[float | None, typer.Option(min=0, help="Stop with the bounds after about this long.")]
 Seed = Annotated[int, typer.Option(min=0)]
 
 

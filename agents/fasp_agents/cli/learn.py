@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 
 import fasp_envs as fasp
-from fasp_agents.cli.analyse import show_grades
 from fasp_agents.cli.common import (
     AsJson,
     GameName,
@@ -22,6 +21,7 @@ from fasp_agents.cli.common import (
     show,
     show_json,
 )
+from fasp_agents.cli.grade import show_grades
 from fasp_agents.outputs import claimed, require_policy_path
 from fasp_agents.reports import Table
 from fasp_envs.toolkit.basics import check_choice
@@ -58,11 +58,13 @@ def train(
 ) -> None:
     """Train a baseline, save it, and grade it."""
     from fasp_agents import grading
-    from fasp_agents.loading import open_policy
+    from fasp_agents.submissions.files import read_policy
     from fasp_envs.toolkit.games import spec_of
 
     check_choice("algorithm", algorithm, [*NEURAL, *LEARNERS])
-    game, rival = open_game(name, options), open_policy(others or "random", trust)
+    game = open_game(name, options)
+    rest = [agent for agent in game.agents if agent != (seat or game.agents[0])]
+    rival = read_policy(game, others or "random", rest, trust=trust)
     title, chosen = spec_of(game).name, assignments(settings)
     chosen |= {"frames": frames} if frames else {}
     mode = mode or ("fixed" if seat or others else "shared")

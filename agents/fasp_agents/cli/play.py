@@ -105,15 +105,15 @@ def _watched(game: Any, policies: dict[str, Any], steps: int, seed: int | None) 
 
 def _seated(game: Any, policies: list[str], trust: bool) -> dict[str, Any]:
     from fasp_agents.grading import covered_agents
-    from fasp_agents.loading import open_policy
+    from fasp_agents.submissions.files import read_policy
 
     seated: dict[str, Any] = {}
     for given in policies:
         agent, _, own = given.partition("=")
         if agent in game.agents and own:
-            seated[agent] = open_policy(own, trust)
+            seated[agent] = read_policy(game, own, [agent], trust=trust)
         else:
-            policy = open_policy(given, trust)
+            policy = read_policy(game, given, trust=trust)
             if not (free := [agent for agent in covered_agents(game, policy) if agent not in seated]):
                 raise ValueError(f"no seat is left for {given}; write AGENT=POLICY, such as {game.agents[-1]}={given}")
             seated |= dict.fromkeys(free, policy)

@@ -32,7 +32,8 @@ GAMES = ("Coordination", "Climbing", "Penalty", "Consensus", "Boutilier", "DecTi
 def run(seeds: int, track: Tracker) -> Results:
     from fasp_agents.sb3 import train
 
-    twins, strangers, figures = [], [], {}
+    twins, strangers = [], []
+    figures: dict[str, Any] = {}
     for game in track(GAMES):
         options: dict[str, Any] = {"episodes": 1000, "horizon": 50} if "Navigation" in game else {}
         teams = [train("ppo", game, seed=seed) for seed in range(max(seeds, 2) if game in CROSSED else 1)]

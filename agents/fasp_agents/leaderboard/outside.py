@@ -11,7 +11,8 @@ import fasp_envs as fasp
 from fasp_agents.grading import covered_agents
 from fasp_agents.leaderboard.entries import Assignment, Entry, outside_entry
 from fasp_agents.leaderboard.protocol import Task
-from fasp_agents.loading import load_object, open_policy, source_of
+from fasp_agents.loading import load_object, source_of
+from fasp_agents.submissions.files import READERS, read_policy
 from fasp_envs.toolkit.basics import check_integer, is_sb3_archive
 
 
@@ -20,7 +21,7 @@ def from_files(name: str, task: Task, files: Sequence[Path], trust: bool) -> Ent
     contents = []
     with tempfile.TemporaryDirectory() as folder:
         for file in files:
-            policy = open_policy(str(file), trust)
+            policy = read_policy(task.game, file, trust=trust)
             if len(covered := covered_agents(task.game, policy)) < len(task.game.agents):
                 raise ValueError(f"an entry must play every seat of {task.id}, but {file} is for {', '.join(covered)}")
             fasp.save_policy(copy := Path(folder) / "policy.npz", task.game, policy)
@@ -65,6 +66,8 @@ def policy_from_bytes(content: bytes) -> Any:
 
 
 def game_of(file: Path) -> str:
+    if file.suffix.lower() in READERS:
+        raise ValueError(f"{file} is a table, which names no game; pass --game")
     if is_sb3_archive(file):
         raise ValueError(f"{file} is an SB3 archive, which can run code and names no game; pass --game and --trust")
     return str(fasp.load_policy(file).header["game"]["id"])

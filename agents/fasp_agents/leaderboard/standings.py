@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fasp_agents.leaderboard.protocol import SEEDS, TASKS
+from fasp_agents.leaderboard.entries import BUILT_IN
+from fasp_agents.leaderboard.protocol import SEEDS, TASKS, TRACKS
 from fasp_agents.leaderboard.results import ResultRecord
 from fasp_agents.reports import Spread, Table, pair_spread, spread
+from fasp_envs import Replay
 
 TIE = 1e-3  # the last digit that is shown; it also covers the steps that a sampled value leaves out
 
@@ -46,43 +48,46 @@ class Board:
     rows: list[Row]
     note: str = ""
     matches: dict[tuple[str, str], float] = field(default_factory=dict)
+    replay: tuple[str, Replay] | None = None  # with its entry's name, where no result holds one
 
     @property
     def sign(self) -> int:
         """1 where a higher headline is better."""
-        return -1 if self.track == "competitive" else 1
+        return -1 if next(iter(self.rows[0].cells)).startswith("Exploitability") else 1
+
+    @property
+    def titles(self) -> list[str]:
+        """Those of the columns after the entry's name."""
+        has_steps = any(row["steps"] for row in self.rows)
+        return [*self.rows[0].cells, "Rank", *["Seeds"] * (self.track in TRACKS), *["Steps"] * has_steps]
 
     def span(self, row: Row) -> tuple[float, float]:
         """From the worst to the best that a row may be, with higher better: its intervals, and any upper bound."""
         cells = [cell for cell in (row.headline, row.cells.get("At most")) if cell is not None]
-        ends = [self.sign * end for cell in cells for end in cell] or [-np.inf, np.inf]
+        ends = [self.sign * end for cell in cells for end in cell]
         return min(ends) - TIE / 2, max(ends) + TIE / 2
 
     def named(self, entry: str) -> Row | None:
         return next((row for row in self.rows if row["entry"] == entry), None)
 
     def table(self) -> Table:
-        rows = [
-            [
-                row["entry"],
-                *row.cells.values(),
-                row.rank,
-                len(row.runs),
-                f"{row['steps']:,}" if row["steps"] else "",
-                "; ".join(row.notes),
-            ]
-            for row in self.rows
-        ]
-        return Table(self.game["id"], ["Entry", *self.rows[0].cells, "Rank", "Seeds", "Steps", "Notes"], rows)
+        columns = [*self.titles, *["Notes"] * any(row.notes for row in self.rows)]
+        rows = []
+        for row in self.rows:
+            cells = {"Rank": row.rank, "Seeds": len(row.runs), "Notes": "; ".join(row.notes), **row.cells}
+            cells["Steps"] = f"{row['steps']:,}" if row["steps"] else ""
+            rows.append([row["entry"], *map(cells.get, columns)])
+        return Table(self.game["id"], ["Entry", *columns], rows)
 
 
 def boards(records: Sequence[ResultRecord]) -> list[Board]:
     groups: dict[tuple[str, str, str], list[ResultRecord]] = defaultdict(list)
     for record in records:
         groups[record["protocol"], record["track"], json.dumps(record["game"], sort_keys=True)].append(record)
-    order = {task.id: place for place, task in enumerate(TASKS)}
+    order, tracks = {task.id: place for place, task in enumerate(TASKS)}, list(TRACKS)
     found = [_board(group) for group in groups.values() if any(record["type"] == "run" for record in group)]
-    return sorted(found, key=lambda board: (board.protocol, order.get(board.game["id"], len(order))))
+    found.sort(key=lambda board: (tracks.index(board.track), order.get(board.game["id"], len(order))))
+    return sorted(found, key=lambda board: (-int(board.protocol[1:].partition("-")[0]), board.protocol))
 
 
 def _board(records: Sequence[ResultRecord]) -> Board:
@@ -96,19 +101,49 @@ def _board(records: Sequence[ResultRecord]) -> Board:
         records[0]["game"],
         [Row([own[seed] for seed in sorted(own)]) for own in runs.values()],
     )
-    {"competitive": _competitive, "cooperative": _cooperative, "team": _round_robin}[board.track](board, records)
-    worst, best = np.transpose([board.span(row) for row in board.rows])
-    for row, low, high in zip(board.rows, worst, best):
-        row.ranks = 1 + int((worst > high).sum()), len(best) - int((best < low).sum())
-    board.rows.sort(key=lambda row: (row.headline is None, sum(row.ranks), row["kind"] != "reference", row["entry"]))
-    random = board.named("Random")
+    {"exploitability": _competitive, "score": _cooperative, "lead": _round_robin}[TRACKS[board.track].ranked_by](
+        board, records
+    )
+    rank(board)
     for row in board.rows:
-        row.notes += ["centralised"] * row["centralised"] + ["sees the whole pitch"] * row["sees_everything"]
-        if row["kind"] != "reference" and row.headline and random and random.headline:
-            row.notes += ["not better than random beyond its interval"] * (board.span(row)[0] <= board.span(random)[1])
-        if row["steps"] and len(row.runs) < len(SEEDS):
-            row.notes.append(f"only {len(row.runs)} of {len(SEEDS)} seeds finished")
+        row.notes += _notes(board, row)
     return board
+
+
+def rank(board: Board) -> None:
+    """Drop the columns that are empty, but for the first; and put the rows in order."""
+    empty = [title for title in list(board.rows[0].cells)[1:] if not any(row.cells[title] for row in board.rows)]
+    ranked = [row for row in board.rows if row.headline]
+    worst, best = np.reshape([board.span(row) for row in ranked], (-1, 2)).T
+    for row, low, high in zip(ranked, worst, best):
+        row.ranks = 1 + int((worst > high).sum()), len(best) - int((best < low).sum())
+    for row in board.rows:
+        row.cells = {title: cell for title, cell in row.cells.items() if title not in empty}
+
+    sign = board.sign
+
+    def place(row: Row) -> Any:
+        headline = -sign * round(row.headline.centre, 3) if row.headline else np.inf
+        return headline, row["kind"] != "reference", row["entry"]
+
+    board.rows.sort(key=place)
+
+
+def _notes(board: Board, row: Row) -> list[str]:
+    random, is_outside, count = board.named("Random"), row["kind"] == "outside", len(row.runs)
+    can_compare = row["kind"] != "reference" and row.headline and random and random.headline
+    # Protocol 1's results do not say so themselves.
+    practice = row.runs[0].get("practice", BUILT_IN[row["entry"]].practice if row["entry"] in BUILT_IN else 0)
+    notes = {
+        "centralised": row["centralised"],
+        "sees the whole pitch": row["sees_everything"],
+        f"practised with its partner for {practice:,} steps": practice,
+        "its budget is unchecked": is_outside,
+        "one seed": count == 1,
+        f"only {count} of {len(SEEDS)} seeds finished": row["steps"] and count < len(SEEDS),
+        "not better than random beyond its interval": can_compare and board.span(row)[0] <= board.span(random)[1],  # type: ignore[arg-type]
+    }
+    return list(filter(notes.get, notes))
 
 
 def _competitive(board: Board, records: Sequence[ResultRecord]) -> None:
@@ -118,9 +153,13 @@ def _competitive(board: Board, records: Sequence[ResultRecord]) -> None:
         if is_exact
         else {"Exploitability, at least": "exploitability", "At most": "upper"}
     )
-    columns |= {"Against random": "against_random", "Against equilibrium": "against_equilibrium"}
+    columns |= {
+        "With itself": "self_play",
+        "Against random": "against_random",
+        "Against equilibrium": "against_equilibrium",
+    }
     board.note = (
-        "Exact."
+        "Every figure is exact."
         if is_exact
         else "Exploitability has only bounds here, and rows whose bounds overlap share their ranks. Returns are exact."
     )
@@ -131,22 +170,24 @@ def _competitive(board: Board, records: Sequence[ResultRecord]) -> None:
         }
 
 
-def _cooperative(board: Board, records: Sequence[ResultRecord]) -> None:
-    random, optimal = board.named("Random"), board.named("Optimal")
-    if optimal is not None:
-        top = optimal.metric("value").mean()
-        board.note = (
-            f"The optimum is {top:.4g}."
-            if optimal.metric("exact").all()
-            else f"The fine grid's optimum is about {top:.4g}."
-        )
-    else:
-        top = max((row.metric("value").max() for row in board.rows if not row["sees_everything"]), default=np.nan)
-        bound = random and random.runs[0]["metrics"].get("optimum_at_most")
-        known = "No optimum is known" if bound is None else f"No policy, even with memory, gets over {bound:.4g}"
-        board.note = f"{known}. Scores use the best known value, {top:.4g}."
+def _yardsticks(board: Board) -> tuple[float, float, str]:
+    """The values that score 0 and 1, and what the second is. In protocol 1 they come from other rows."""
+    metrics, random, optimal = board.rows[0].runs[0]["metrics"], board.named("Random"), board.named("Optimal")
+    if "top" in metrics:
+        best = next((task.best for task in TASKS if task.id == board.game["id"]), "optimal")
+        what = "the optimum" if metrics["exact"] else "the optimum on a fine grid"
+        return metrics["floor"], metrics["top"], what if best == "optimal" else "a script that sees the whole pitch"
     floor = random.metric("value").mean() if random else np.nan
+    if optimal is not None:
+        return floor, optimal.metric("value").mean(), "the optimum"
+    seen = (row.metric("value").max() for row in board.rows if not row["sees_everything"])
+    return floor, max(seen, default=np.nan), "the best run that sees only what its agents do"
+
+
+def _cooperative(board: Board, records: Sequence[ResultRecord]) -> None:
+    floor, top, best = _yardsticks(board)
     can_score = top > floor
+    board.note = f"A score of 0 is random play, worth {floor:.4g}, and 1 is {best}, worth {top:.4g}."
     board.note = board.note if can_score else "Scores need the Random row, and one that beats it."
     crossed = {record["entry"]: record for record in records if record["type"] == "cross-play"}
     for row in board.rows:
@@ -182,7 +223,8 @@ def _round_robin(board: Board, records: Sequence[ResultRecord]) -> None:
             )
             for seed in range(len(row.runs))
         ]
-        row.cells = {
+        scripts = row.metric("against_scripts")  # which protocol 1 lacks
+        row.cells = ({} if np.isnan(scripts).any() else {"Against the scripts": spread(scripts)}) | {
             "Mean lead": None if np.isnan(by_seed).any() else spread(by_seed),
             "Against random": spread(row.metric("against_random")),
         }

@@ -1,0 +1,1 @@
+"""Reading policies as people send them: folders, tables and functions."""
