@@ -9,8 +9,9 @@ STEPS = {"north": (-1, 0), "south": (1, 0), "east": (0, 1), "west": (0, -1)}
 
 
 class Crossing(SMAFASP):
-    """Two agents swap corners of a 3×3 grid without sharing a square (Appendix A).
+    """Two agents swap corners of a 3×3 grid without sharing a square.
 
+    This is the BAP paper's Appendix A.
     Their moves fail with probabilities `p` and `q`, and the first agent moves first with probability `r`. The
     team gets 1 when they have swapped, and the next step starts again.
     """

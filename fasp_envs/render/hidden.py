@@ -79,7 +79,8 @@ def phantom(game: Any, state: Label) -> Image.Image:
     slant = 0.5 * isinstance(game, DarkHex)
     span = 3.6 + 3 * slant
     canvas = Canvas(2.2 * span, 3.7, UNIT * 0.8)
-    for seat, own in enumerate(tries):
+    is_merged = not any(tries) and set(board) != {"."}  # the exact model's states do not list the tries
+    for seat, own in enumerate(() if is_merged else tries):
         known = "".join(mark if cell in own else "." for cell, mark in enumerate(board))
         _board(canvas, known, (0.3 + 1.6 * seat) * span, 0.6, slant)
         canvas.text(((0.3 + 1.6 * seat) * span, 3.3), f"{game.agents[seat]} knows", 0.25, COLOURS[seat])

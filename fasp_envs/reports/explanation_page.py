@@ -24,9 +24,7 @@ def _label(label: Label) -> str:
 def _actions(chances: Mapping[Label, float]) -> str:
     """The likeliest first."""
     ranked = sorted(chances.items(), key=lambda own: -own[1])
-    shown = [
-        f"{_label(action)} {chance:.0%}" if chance >= 0.005 else f"{_label(action)} <1%" for action, chance in ranked
-    ]
+    shown = [f"{_label(action)} ({format(chance, '.0%') if chance >= 0.005 else '<1%'})" for action, chance in ranked]
     return ", ".join(shown[:MOST_ACTIONS]) + f", and {len(shown) - MOST_ACTIONS} more" * (len(shown) > MOST_ACTIONS)
 
 
@@ -86,7 +84,7 @@ def page(found: Any) -> str:
         tag("link", rel="icon", href="data:,"),
         tag("style", asset("page.css"), Html(STYLE)),
     )
-    lead = f"In {found.game!r:.200}, the policy of {', '.join(grade.agents)} is {grade}."
+    lead = f"In {repr(found.game).removesuffix('()'):.200}, the policy of {', '.join(grade.agents)} is {grade}."
     cards = [_card(found, place, row) for place, row in enumerate(_worst(found, PICTURED), 1)]
     worst = tag("h2", "The worst situations"), tag("p", "A picture is the likeliest state behind what is seen.")
     main = tag(

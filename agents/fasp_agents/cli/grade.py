@@ -207,6 +207,7 @@ def tournament(
     """Grade a class's policies in any game, let each meet every other, and write their leaderboard."""
     require("leaderboard")
     from fasp_agents.leaderboard import report
+    from fasp_agents.leaderboard.tournament import NOT_GRADED
     from fasp_agents.leaderboard.tournament import tournament as play
     from fasp_agents.submissions.files import in_folders
 
@@ -231,5 +232,5 @@ def tournament(
     else:
         show(board.table())
         print("Wrote", ", ".join(map(str, written)))
-    if any(row.headline is None and not any(row.cells.values()) for row in board.rows):
+    if any(note.startswith(NOT_GRADED) for row in board.rows for note in row.notes):
         raise typer.Exit(1)

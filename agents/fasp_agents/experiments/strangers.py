@@ -13,7 +13,7 @@ def twins_and_strangers(table: CrossPlay, digits: int) -> list[str]:
 
 
 def draw_tables(tables: Mapping[str, CrossPlay], figure: Any) -> None:
-    figure.set_size_inches(11, 4.8)
+    figure.set_size_inches(11, 5.4)
     among = [value for table in tables.values() for value in table.values.flat]
     for axes, (title, table) in zip(figure.subplots(1, len(tables)), tables.items()):
         axes.imshow(table.picture(limits=(min(among), max(among))))

@@ -13,7 +13,8 @@ from fasp_envs.toolkit.basics import Array
 LEFT, RIGHT, TOP, BOTTOM = 50, 326, 10, 196  # the plot's edges in a picture of 340 by 236
 COLOURS = (
     *("#0072b2", "#d55e00", "#007a5a", "#a3479b", "#8a6d00", "#1f2933"),
-    *("#c2185b", "#00838f", "#5e35b1", "#6d4c41", "#558b2f"),
+    *("#c2185b", "#00838f", "#5e35b1", "#6d4c41", "#558b2f", "#e08a00"),
+    *("#b71c1c", "#3a9fd8", "#1a237e", "#78808a", "#d870ad"),
 )
 DASHES = ("none", "7 3", "2 2", "8 2 2 2", "1 4")
 MARKERS = (  # around (0, 0)

@@ -14,6 +14,7 @@ from fasp_envs.toolkit.basics import progress
 from fasp_envs.toolkit.games import spec_of
 
 REPLAY_STEPS = 40
+NOT_GRADED = "not graded"
 
 
 def tournament(game: Game, entries: Mapping[str, Any], command: str, horizon: int | None) -> Board:
@@ -29,7 +30,7 @@ def tournament(game: Game, entries: Mapping[str, Any], command: str, horizon: in
                     raise entry
                 playing |= {name: entry} if _grade(game, entry, row, horizon) else {}
             except (Exception, SystemExit) as error:  # one student's file must not stop the class's
-                row.notes.append(f"not graded: {cell_text(error)}")
+                row.notes.append(f"{NOT_GRADED}: {cell_text(error)}")
     board = Board("", "class", dict(spec_of(game).identity), list(rows.values()), "Each row is graded by itself.")
     if len(playing) > 1:
         _play(board, fasp.cross_play(game, playing, horizon=horizon), rows)
@@ -51,18 +52,19 @@ def _record(name: str, command: str) -> dict[str, Any]:
 def _grade(game: Game, entry: Any, row: Row, horizon: int | None) -> bool:
     """Returns whether it can meet the others."""
     found = grade(game, entry, horizon=horizon)
-    value = found["value"]
-    row.cells["Value"] = Spread(value, found.get("value_low", value), found.get("value_high", value))
+    value, plays_all = found["value"], len(found["agents"]) == len(game.agents)
+    if not plays_all or len(spec_of(game).sides) == 1:  # what one side wins from its own twin is no merit
+        row.cells["Value"] = Spread(value, found.get("value_low", value), found.get("value_high", value))
     if "exploitability" in found:
         row.cells["Exploitability"] = Spread(
             found["exploitability"], found["exploitability"], found["exploitability_upper"]
         )
-    if len(found["agents"]) < len(game.agents):
+    if not plays_all:
         row.notes.append(
             f"plays only {', '.join(found['agents'])}, so its value is with random play in the other seats"
         )
     row.notes += ["centralised"] * found["centralised"]
-    return len(found["agents"]) == len(game.agents) > 1 and not found["centralised"]
+    return plays_all and len(game.agents) > 1 and not found["centralised"]
 
 
 def _play(board: Board, table: fasp.CrossPlay, rows: Mapping[str, Row]) -> None:

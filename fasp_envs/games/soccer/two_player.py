@@ -16,7 +16,7 @@ from fasp_envs.util.types import Array, Label, lazy
 
 
 class LittmanSoccer(Soccer):
-    """Formulation 1: Littman's soccer as he gave it.
+    """Littman's one-on-one soccer on a grid, as he gave it (the FASP paper's formulation 1).
 
     Both players choose, and their moves run in random order. The scoring step pays and lands on the next
     kickoff.
@@ -28,7 +28,7 @@ class LittmanSoccer(Soccer):
 
 
 class SyncSoccer(Soccer):
-    """Formulation 2: Littman's soccer as a simultaneous FASP.
+    """One-on-one soccer on a grid, in which both players move at once (formulation 2).
 
     The scoring step lands on a goal state, which pays. Any joint action there leads to a kickoff.
     """
@@ -39,7 +39,7 @@ class SyncSoccer(Soccer):
 
 
 class StaleSoccer(Soccer):
-    """Formulation 3: one player moves at a time, and sees the pitch as it was a step ago.
+    """Soccer in which one player moves at a time, and sees the pitch as it was a step ago (formulation 3).
 
     The state is `(now, before)`. With `turns="fair"` each player has weight 1. `"fierce"` gives weight 2 to a
     player next to its own goal mouth, and `"patient"` to one whose square has not changed. A function from
@@ -64,7 +64,7 @@ class RoundSpec(SoccerSpec):
 
 
 class RoundSoccer(Soccer):
-    """Formulation 4: Littman's soccer exactly, as a turn-taking game.
+    """Littman's soccer exactly, but with each step played as two turns (formulation 4).
 
     Two turns in random order make a round, and both movers see the position at its start. A goal pays once,
     when the round ends. The state is `(now, before, who must move next)`. With `turns="alternate"` a toss

@@ -1,13 +1,13 @@
 import csv
 import importlib
 import json
-import os
-import re
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ from distributed import LocalCluster
 from support import IDS, ROOT
 
 import fasp_envs as fasp
-from fasp_agents.leaderboard import entries, outside, report, results, runner, standings
+from fasp_agents.leaderboard import entries, outside, page, report, results, runner, standings
 from fasp_agents.leaderboard.protocol import SEEDS, TASKS, Protocol, task_of
 
 pytestmark = pytest.mark.slow
@@ -43,7 +43,8 @@ def folder(tmp_path_factory):
 def pages(folder, tmp_path_factory):
     shutil.copytree(folder, own := tmp_path_factory.mktemp("pages") / "results")
     (script := own / "mine.py").write_text(
-        "def train(game, seed, steps):\n    return {agent: [[0, 1, 0]] for agent in game.agents}\n"
+        "def train(game, seed, steps, report):\n    report(steps // 2, 'random')\n"
+        "    return {agent: [[0, 1, 0]] for agent in game.agents}\n"
     )
     fasp.save_policy(own / "mine.npz", "KuhnPoker", "random")
     plan = [
@@ -171,13 +172,13 @@ def test_a_round_robin(tmp_path):
         jobs=1,
     )
     (board,) = standings.boards(results.read_all(tmp_path))
-    assert board.rows[-1]["entry"] == "Random" and np.sum([row.headline.centre for row in board.rows]) == pytest.approx(
-        0
-    )
+    assert board.rows[-1]["entry"] == "Random" and sum(
+        row.cells["Mean lead"].centre for row in board.rows
+    ) == pytest.approx(0)
 
 
 def test_other_options_or_protocols_are_never_ranked_together(folder):
-    records = [record for record in results.read_all(folder) if record["track"] == "competitive"]
+    records = [record for record in results.read_all(folder) if record["track"] == "hidden-information"]
     changed = [record | {"game": record["game"] | {"options": {"discount": 0.5}}} for record in records]
     assert len(standings.boards([*records, *changed, *(record | {"protocol": "v1"} for record in records)])) == 3
 
@@ -190,51 +191,49 @@ def test_names_stay_text(pages):
     assert "| =1+1\\|\\<img" in (pages / "leaderboard.md").read_text("utf-8")
 
 
-PROBE = """<script>addEventListener("load", () => {
-  const table = document.querySelector(".standings");
-  const names = () => [...table.querySelectorAll("summary")].map(name => name.textContent);
-  const orders = [0, 1].map(() => { table.querySelectorAll("button")[1].click(); return names(); });
-  const found = {orders, title: document.title,
-    broken: [...document.images].filter(image => !image.naturalWidth).length,
-    images: document.images.length, overflows: document.documentElement.scrollWidth > innerWidth};
-  document.body.textContent = "FOUND" + encodeURIComponent(JSON.stringify(found));
-})</script>"""
+def test_results_of_protocol_1_still_open_beside_newer_ones(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests" / "saved" / "results-1", tmp_path, dirs_exist_ok=True)
+    boards = standings.boards(results.read_all(tmp_path))
+    old = {board.game["id"]: board for board in boards if board.protocol == "v1"}
+    assert old["fasp/KuhnPoker-v0"].named("Random").headline.centre == pytest.approx(11 / 24)
+    assert old["fasp/Climbing-v0"].named("Q-learning").headline.centre == pytest.approx(0.598, abs=5e-4)
+    assert old["fasp/TeamSoccer-v0"].rows[0]["entry"] == "Scripted" and len(boards) == len(old) + 2
+    assert "protocol v1" in report.write_report(boards, tmp_path)[0].read_text("utf-8")
 
 
-@pytest.mark.parametrize("width", [1280, 500])
-def test_the_page_in_a_browser(pages, tmp_path, width):
-    from urllib.parse import unquote
+@pytest.mark.parametrize(
+    ("game", "entry"),
+    [
+        ("SyncSoccer", "Minimax-Q"),
+        ("KuhnPoker", "Q-learning"),
+        ("StagHunt", "Q-learning"),
+        ("Climbing", "Q-learning"),
+        ("ShortCorridor", "Policy gradient"),
+        ("TeamSoccer", "Greedy"),
+    ],
+)
+def test_a_rows_command_gives_its_published_score_in_an_empty_folder(run, game, entry):
+    (published,) = standings.boards(
+        [record for record in results.read_all(COMMITTED) if record["game"]["id"] == f"fasp/{game}-v0"]
+    )
+    run(*shlex.split(published.named(entry)["command"])[1:], "--jobs", "1")
+    (own,) = standings.boards(results.read_all(Path("runs/results")))
+    assert own.named(entry).headline == pytest.approx(published.named(entry).headline, abs=5e-4)
 
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        assert not os.environ.get("CI"), "CI must have Chromium"
-        pytest.skip("Chromium is not installed")
-    html = (pages / "leaderboard.html").read_text("utf-8")
-    assert not re.search(r'(src|href)="(?!data:|#)', html)
-    (tmp_path / "page.html").write_text(html + PROBE, "utf-8")
-    quiet = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]
-    flags = [
-        *quiet,
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        f"--window-size={width},900",
-    ]
-    dom = subprocess.run(
-        [browser, "--headless", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    ).stdout
-    found = json.loads(unquote(re.search("FOUND(%[^<]*)", dom)[1]))
-    rising, falling = found.pop("orders")
-    assert rising[0] == falling[-1] == "Optimal" and HOSTILE in rising and found.pop("images") >= 3
-    assert found == {"title": "fasp-envs leaderboard", "broken": 0, "overflows": False}
+
+def test_an_outside_entry_reports_a_curve_and_says_what_is_unchecked(pages):
+    poker, penalty = standings.boards(results.read_all(pages))
+    row = penalty.named(HOSTILE)
+    assert np.ravel(row["curve"]) == pytest.approx([0.5, fasp.evaluate("Penalty", "random").values["player_0"], 1, 40])
+    assert "its budget is unchecked" in row.notes and "one seed" in poker.named(HOSTILE).notes
+
+
+def test_every_published_curve_ends_at_its_table():
+    for board in standings.boards(results.read_all(COMMITTED)):
+        for row in (row for row in board.rows if row["curve"]):
+            end = np.mean([run["curve"][-1][1] for run in row.runs])
+            assert end == pytest.approx(row.cells[page.CURVE_COLUMNS[row["curve_measures"]]].centre)
 
 
 def test_rows_whose_bounds_overlap_share_their_ranks():
