@@ -71,6 +71,7 @@ def test_an_optimal_policy_has_nothing_to_explain():
     assert max(row.loss for row in found.rows) < 1e-9 and "Nothing is lost" in found.page()
 
 
+@pytest.mark.slow
 def test_a_grade_with_bounds_is_explained_to_its_lower_one():
     found = fasp.explain(fasp.game("StaleSoccer", **SMALL), "random")
     assert sum(row.loss for row in found.rows) == pytest.approx(found.grade.lower, abs=1e-9)

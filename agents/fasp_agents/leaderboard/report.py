@@ -35,7 +35,9 @@ def markdown(boards: Sequence[Board]) -> str:
             rows = [[own.name, *own.cells.values(), f"{own.games} of {len(group.boards)}"] for own in group.methods]
             parts += [Table("", ["Method", *group.methods[0].cells, "Games"], rows).markdown().strip()]
         titles = dict.fromkeys([*(group.methods[0].cells if group.methods else ()), *group.titles])
-        parts += ["\n".join(f"- **{title}**: {MEASURES[title].meaning}" for title in titles)]
+        parts += [
+            "\n".join(f"- **{title}**: {MEASURES[title].meaning} {MEASURES[title].verdict}".strip() for title in titles)
+        ]
         for board in group.boards:
             parts += [
                 f"### {markdown_text(board.game['id'])}",

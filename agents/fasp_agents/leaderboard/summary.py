@@ -13,6 +13,11 @@ from fasp_agents.reports import Spread
 class Measure(NamedTuple):
     sign: int  # 1 if higher is better, -1 if lower is
     meaning: str
+    is_merit: bool = True
+
+    @property
+    def verdict(self) -> str:
+        return f"{'Higher' if self.sign > 0 else 'Lower'} is better." * self.is_merit
 
 
 _GAIN = "What an agent would gain by switching to its best reply to the others, as a mean over the sides."
@@ -36,11 +41,13 @@ MEASURES = {
     ),
     "Mean lead": Measure(1, "The mean discounted goal difference against every other entry, in both colours."),
     "Round robin": Measure(1, "The mean return when it meets each other entry, both ways round."),
-    "Nash average": Measure(1, "Its weight in the mixture of entries that does best against its worst rival."),
-    "Games": Measure(1, "How many of the track's games it played. Means over different games are only a rough guide."),
-    "Rank": Measure(-1, "From the best to the worst place that the intervals allow."),
-    "Seeds": Measure(1, "The training runs behind the row."),
-    "Steps": Measure(-1, "The environment steps of each run."),
+    "Nash average": Measure(1, "Its weight in the mixture of entries that does best against its worst rival.", False),
+    "Games": Measure(
+        1, "How many of the track's games it played. Means over different games are only a rough guide.", False
+    ),
+    "Rank": Measure(-1, "From the best to the worst place that the intervals allow.", False),
+    "Seeds": Measure(1, "The training runs behind the row.", False),
+    "Steps": Measure(-1, "The environment steps of each run.", False),
 }
 
 

@@ -205,7 +205,7 @@ def test_results_of_protocol_1_still_open_beside_newer_ones(folder, tmp_path):
 @pytest.mark.parametrize(
     ("game", "entry"),
     [
-        ("SyncSoccer", "Minimax-Q"),
+        ("SyncSoccer", "Empirical model"),
         ("KuhnPoker", "Q-learning"),
         ("StagHunt", "Q-learning"),
         ("Climbing", "Q-learning"),

@@ -14,11 +14,12 @@ from fasp_agents.leaderboard.tournament import tournament
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 HOSTILE = '</script><img src=x onerror="document.title=1">'
 PUBLISHED = ROOT / "benchmarks" / "leaderboard.html"
-# Whatever sticks out of the window or its own box, but for the inside of a matrix that scrolls by itself.
+# Whatever sticks out of the window or its own box.
 CUT = """() => [...document.querySelectorAll("main *")].filter(own => {
   const box = own.getBoundingClientRect();
-  if (!own.checkVisibility() || !box.width || own.closest(".scroll")) return false;
-  return box.left < 0 || box.right > innerWidth || (own.matches("td") && own.scrollWidth > own.clientWidth + 1);
+  if (!own.checkVisibility() || !box.width) return false;
+  const overflows = own.matches("td, .scroll") && own.scrollWidth > own.clientWidth + 1;
+  return box.left < 0 || box.right > innerWidth || overflows;
 }).map(own => own.outerHTML.slice(0, 80))"""
 SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("svg text, .legend li, td, small")].map(own =>
   parseFloat(getComputedStyle(own).fontSize) * (own.ownerSVGElement?.getScreenCTM().a ?? 1)))"""
