@@ -15,7 +15,7 @@ import fasp_envs as fasp
 ROOT = Path(__file__).parents[1]
 IDS = [name for name in fasp.ids() if name.startswith("fasp/")]
 PHANTOMS = ("fasp/PhantomTicTacToe-v0", "fasp/DarkHex-v0")
-every_id = pytest.mark.parametrize("name", IDS)
+every_id = pytest.mark.parametrize("name", IDS)  # put it last, so that a game's cases share its tables
 seeds = st.integers(0, 2**32 - 1)
 
 

@@ -34,6 +34,7 @@ class Explanation(Answer):
         grade: the `Exploitability` that is explained.
         reached: in whose play the rows' `reach` is counted.
         game: what was played.
+        policies: those that were graded.
         exact: whether the grade is.
         method: how it was split.
         reason: why the grade has only bounds, or None.
@@ -48,13 +49,13 @@ class Explanation(Answer):
     grade: Exploitability
     reached: str
     game: Game = field(repr=False)
-    _policies: Any = field(repr=False)
+    policies: Any = field(repr=False)
 
     def replay(self, steps: int = 60, seed: int | None = 0) -> tuple[tuple[str, ...], Replay]:
         """The side that gains most by deviating, and an episode in which it does."""
         gains, responses = self.grade.gains, self.grade.responses
         agents = max(responses, key=lambda own: gains.get(own, (0, 0))[0])
-        policies = dict.fromkeys(self.grade.agents, self._policies) | dict(responses[agents].policy)
+        policies = dict.fromkeys(self.grade.agents, self.policies) | dict(responses[agents].policy)
         return agents, replay(self.game, policies, steps=steps, seed=seed)
 
     def page(self) -> str:

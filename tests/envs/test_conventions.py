@@ -19,8 +19,8 @@ from fasp_agents.sb3 import make_vec_env
 BAD_ACTIONS = [-1, 99, 0.5, float("nan"), float("inf"), 2**70, None, "north", [0, 1]]
 
 
-@every_id
 @every_view
+@every_id
 def test_bad_actions_raise_and_lose_nothing(name, view):
     env = view(name)
     with pytest.raises(RuntimeError, match="reset"):
@@ -88,8 +88,8 @@ def test_a_step_after_the_end_raises(view):
         env.step(0)
 
 
-@every_id
 @every_view
+@every_id
 def test_results_are_the_callers(name, view):
     env, twin = view(name, details=True), view(name, details=True)
     results = [env.reset(0), env.step(1)[3]]

@@ -229,7 +229,7 @@ def test_a_function_is_given_the_masks_or_must_say_what_happens_without():
 def test_learners_keep_to_the_masks(name):
     game = masked_game(5, False, False, "shared" if name.endswith(("dQ", "nQ")) else "zero-sum")
     learner = getattr(fasp_agents, name)(game, seed=0)
-    learner.env._is_strict = True
+    getattr(learner, "experience", learner).env._is_strict = True
     policies = learner.learn(100_000).policies
     assert is_legal(game, policies)
     assert name not in ("EmpiricalModel", "ModelBasedQ") or fasp.exploitability(game, policies).upper < 0.05

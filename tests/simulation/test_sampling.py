@@ -17,8 +17,8 @@ from views import every_view, same, trace
 import fasp_envs as fasp
 
 
-@every_id
 @every_view
+@every_id
 def test_seeds_repeat_and_leave_the_global_generators_alone(name, view):
     before = pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
     first, second = view(name), view(name)

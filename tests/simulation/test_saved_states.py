@@ -14,8 +14,8 @@ from views import every_view, same, trace
 import fasp_envs as fasp
 
 
-@every_id
 @every_view
+@every_id
 def test_a_copy_in_mid_episode_continues_identically(name, view):
     env = view(name, render_mode="rgb_array")
     env.reset(3)
@@ -26,8 +26,8 @@ def test_a_copy_in_mid_episode_continues_identically(name, view):
     assert all(same(trace(twin, 100), expected) for twin in copies)
 
 
-@every_id
 @every_view
+@every_id
 def test_set_state_restores_an_episode_without_its_random_stream(name, view):
     env, other = view(name), view(name)
     env.reset(0)

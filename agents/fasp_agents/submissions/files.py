@@ -63,7 +63,8 @@ def read_policy(game: GameLike, source: FilePath, seats: Sequence[str] = (), *, 
         PolicyError: it cannot be read, or could be read in two ways. The error names the line and the cause.
 
     Example:
-        >>> _ = open("mine.csv", "w").write("Move;Observation\\n2;START")
+        >>> from pathlib import Path
+        >>> _ = Path("mine.csv").write_text("Move;Observation\\n2;START")
         >>> read_policy("Climbing", "mine.csv", ["player_0"])
         {'player_0': array([[0., 0., 1.]])}
     """
