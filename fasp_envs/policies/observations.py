@@ -44,7 +44,8 @@ class ObservationBatch(NamedTuple):
 
     def rows(self, rows: Array) -> "ObservationBatch":
         """The observations of any rows, for a reactive policy."""
-        return ObservationBatch(self.indices[rows], None if self.features is None else self.features[rows], self.seats)
+        features = None if self.features is None else self.features[rows]
+        return ObservationBatch(self.indices.take(rows, axis=0), features, self.seats)
 
 
 def stack_padded(tables: Sequence[Array]) -> Array:
@@ -72,6 +73,8 @@ def seat_masks(spec: GameSpec, batch: ObservationBatch, seats: tuple[int, ...]) 
         features = batch.features if seats == batch.seats else batch.features[:, [*map(batch.seats.index, seats)]]
         return spec.masks_from_features(seats, features)
     table, chosen = spec.derived(mask_table), np.array(seats)
+    if len(seats) == 1:
+        return np.asarray(table[seats[0]].take(batch.indices[:, seats[0]], axis=0)[:, None])
     rows = batch.indices.take(chosen, axis=1) + chosen * table.shape[1]
     return np.asarray(table.reshape(-1, table.shape[2]).take(rows, axis=0))
 

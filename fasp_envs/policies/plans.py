@@ -52,7 +52,7 @@ def realisation_plan(policy: Policy, tree: InformationTree) -> Array:
 
 
 def _everyone(spec: GameSpec, observations: Array) -> Array:
-    return np.broadcast_to(observations[:, None], (len(observations), len(spec.agents)))
+    return observations[:, None].repeat(len(spec.agents), axis=1)
 
 
 class _Histories(NamedTuple):

@@ -30,9 +30,10 @@ def generators_of(*functions: Any) -> Generators:
         for owner in (function, getattr(function, "__self__", None)):
             values += getattr(owner, "__dict__", {}).values()
         if inspect.isfunction(function):
-            with contextlib.suppress(ValueError):  # a cell that is still empty
-                found = inspect.getclosurevars(function)
-                values += [*found.nonlocals.values(), *found.globals.values()]
+            values += map(function.__globals__.get, function.__code__.co_names)
+            for cell in function.__closure__ or ():
+                with contextlib.suppress(ValueError):  # it is still empty
+                    values.append(cell.cell_contents)
     return Generators(generators_among(values))
 
 
@@ -64,9 +65,9 @@ def _quietly(call: Callable[[], Any]) -> None:
 def repeating(first: Array, ask: Callable[[Array], Array], what: str) -> Array:
     """`ask` takes some row numbers, and must give those rows of `first` again, in any company."""
     rows = np.arange(PROBES) * (len(first) - 1) // (PROBES - 1)
-    for chosen in (rows[::-1], rows[: PROBES // 4], rows[-1:]):
-        if abs(ask(chosen) - first[chosen]).max() > AGREEMENT:
-            raise PolicyError(f"{what} does not repeat itself; {ADVICE}")
+    batches = rows[::-1], rows[: PROBES // 4], rows[-1:]
+    if abs(np.concatenate(list(map(ask, batches))) - first.take(np.concatenate(batches), axis=0)).max() > AGREEMENT:
+        raise PolicyError(f"{what} does not repeat itself; {ADVICE}")
     return first
 
 

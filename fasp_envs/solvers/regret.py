@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fasp_envs.jit.decorators import kernel
-from fasp_envs.solvers.treeplex import Gradient, Treeplex, read_run
+from fasp_envs.solvers.treeplex import Gradient, Treeplex, normalise, read_run
 from fasp_envs.util.types import Array
 
 
@@ -38,23 +38,34 @@ class RegretMinimiser:
         self.regrets, self.averages, self._values = ([np.zeros(own.size) for own in treeplexes] for _ in range(3))
         self.plans = [own.plan(regrets) for own, regrets in zip(treeplexes, self.regrets)]
         self._weights = [np.zeros(own.size) for own in treeplexes] if variant.predicts else self.regrets
+        self._arrays = list(
+            zip((own.runs for own in treeplexes), self.regrets, self._weights, self.plans, self.averages)
+        )
 
     def iterate(self) -> None:
         variant, now = self.variant, self.iterations + 1
         floor = 0.0 if variant.floors_regrets else -np.inf
         rule = floor, variant.kept(now - 1), variant.kept(now), variant.predicts, float(now) ** variant.averaging
-        for seat, treeplex in enumerate(self.treeplexes):
-            values = self.gradient(seat, self.plans, self._values[seat])
-            _update(treeplex.runs, rule, values, self.regrets[seat], self._weights[seat])
-            _accumulate(self.averages[seat], rule[-1], self.plans[seat])
-            treeplex.plan(self._weights[seat], self.plans[seat])
+        for seat, own in enumerate(self._arrays):
+            _update(self.gradient(seat, self.plans, self._values[seat]), *own, *rule)
         self.iterations = now
 
 
 @kernel
-def _update(runs: Array, rule: tuple[float, ...], values: Array, regrets: Array, weights: Array) -> None:
-    """Regret matching at each information set, from the last to the first. `weights` may be `regrets` itself."""
-    floor, kept, kept_next, predicts, _ = rule
+def _update(
+    values: Array,
+    runs: Array,
+    regrets: Array,
+    weights: Array,
+    plan: Array,
+    average: Array,
+    floor: float,
+    kept: float,
+    kept_next: float,
+    predicts: bool,
+    counts: float,
+) -> None:
+    """Regret matching from the last information set to the first, then the next plan. `weights` may be `regrets`."""
     for run in range(len(runs) - 1, -1, -1):
         parent, first, stride, width, length = read_run(runs, run)
         for place in range(length):
@@ -71,9 +82,6 @@ def _update(runs: Array, rule: tuple[float, ...], values: Array, regrets: Array,
                 regrets[sequence] = max(kept * regrets[sequence] + regret, floor)
                 if predicts:
                     weights[sequence] = kept_next * regrets[sequence] + regret
-
-
-@kernel
-def _accumulate(total: Array, weight: float, plan: Array) -> None:
-    for sequence in range(len(total)):
-        total[sequence] += weight * plan[sequence]
+    for sequence in range(len(plan)):
+        average[sequence] += counts * plan[sequence]
+    normalise(runs, weights, plan, True)

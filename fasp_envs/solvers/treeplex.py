@@ -26,7 +26,7 @@ class Treeplex(NamedTuple):
     def plan(self, weights: Array, out: Array | None = None) -> Array:
         """The realisation plan that acts in proportion to the positive ones of (size,) weights, or else uniformly."""
         plan = np.empty(self.size) if out is None else out
-        _normalise(self.runs, weights, plan, True)
+        normalise(self.runs, weights, plan, True)
         return plan
 
     def behaviour(self, weights: Array, otherwise: Array | None = None) -> Array:
@@ -39,7 +39,7 @@ class Treeplex(NamedTuple):
             _, sets, sequences = self.information_sets()
             weights, is_unweighted = weights.copy(), np.bincount(sets, weights[sequences])[sets] < 1e-9
             weights[sequences[is_unweighted]] = otherwise[sequences[is_unweighted]]
-        _normalise(self.runs, weights, probabilities, False)
+        normalise(self.runs, weights, probabilities, False)
         return probabilities
 
     def losses(self, gradient: Array, plan: Array, better: Array) -> Array:
@@ -86,7 +86,7 @@ def read_run(runs: Array, run: int) -> tuple[int, int, int, int, int]:
 
 
 @kernel
-def _normalise(runs: Array, weights: Array, out: Array, accumulates: bool) -> None:
+def normalise(runs: Array, weights: Array, out: Array, accumulates: bool) -> None:
     out[0] = 1.0
     for run in range(len(runs)):
         parent, first, stride, width, length = read_run(runs, run)

@@ -46,7 +46,19 @@ class SequenceForm:
 
     def paying(self, rewards: Sequence[Array]) -> Gradient:
         """The gradient, with these (reward ids,) rewards for each seat."""
-        return partial(_paying, self, [np.array(own, float) for own in rewards])
+        rewards = [np.array(own, float) for own in rewards]
+        if len(self.trees) != 2 or self.blocks:
+            return partial(_paying, self, rewards)
+        return partial(_by_matrices, [self._matrix(seat, own) for seat, own in enumerate(rewards)])
+
+    def _matrix(self, seat: int, rewards: Array) -> tuple[Array, Array, Array]:
+        """One of two seats' payoffs as sparse rows, with the histories of each pair of sequences summed."""
+        from scipy.sparse import csr_array
+
+        paid, order = self.paid.weights * rewards[self.paid.reward_ids], slice(None, None, -1 if seat else 1)
+        matrix = csr_array((paid, tuple(self._columns[order])), [tree.size for tree in self.trees[order]])
+        matrix.eliminate_zeros()
+        return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
 
     @cached_property
     def _columns(self) -> list[Array]:
@@ -55,6 +67,21 @@ class SequenceForm:
 
 def _paying(form: SequenceForm, rewards: list[Array], seat: int, plans: Sequence[Array], out: Array | None) -> Array:
     return form.gradient(seat, plans, rewards[seat], out)
+
+
+def _by_matrices(matrices: list[tuple[Array, ...]], seat: int, plans: Sequence[Array], out: Array | None) -> Array:
+    _multiply(*matrices[seat], plans[1 - seat], out := np.empty(len(matrices[seat][0]) - 1) if out is None else out)
+    return out
+
+
+@kernel
+def _multiply(indptr: Array, indices: Array, data: Array, plan: Array, out: Array) -> None:
+    """In a small game, scipy's own product spends longer on its checks than on this."""
+    for row in range(len(out)):
+        total = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += data[entry] * plan[indices[entry]]
+        out[row] = total
 
 
 class CutChoice(NamedTuple):

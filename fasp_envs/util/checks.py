@@ -24,9 +24,10 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise ValueError(f"unknown {name} {value!r}; {suggest(value, choices)}")
-    return value
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return value
+    raise ValueError(f"unknown {name} {value!r}; {suggest(value, choices)}")
 
 
 def suggest(value: Any, choices: Iterable[Any]) -> str:
