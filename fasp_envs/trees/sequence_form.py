@@ -18,6 +18,8 @@ from fasp_envs.util.types import Array
 
 PLAIN_HISTORIES = 4_000_000  # up to here it is quickest to store each history
 
+Matrix = tuple[Array, Array, Array]  # sparse rows: their starts, columns and values
+
 
 @dataclass(frozen=True, eq=False)
 class SequenceForm:
@@ -51,7 +53,7 @@ class SequenceForm:
             return partial(_paying, self, rewards)
         return partial(_by_matrices, [self._matrix(seat, own) for seat, own in enumerate(rewards)])
 
-    def _matrix(self, seat: int, rewards: Array) -> tuple[Array, Array, Array]:
+    def _matrix(self, seat: int, rewards: Array) -> Matrix:
         """One of two seats' payoffs as sparse rows, with the histories of each pair of sequences summed."""
         from scipy.sparse import csr_array
 
@@ -69,7 +71,7 @@ def _paying(form: SequenceForm, rewards: list[Array], seat: int, plans: Sequence
     return form.gradient(seat, plans, rewards[seat], out)
 
 
-def _by_matrices(matrices: list[tuple[Array, ...]], seat: int, plans: Sequence[Array], out: Array | None) -> Array:
+def _by_matrices(matrices: list[Matrix], seat: int, plans: Sequence[Array], out: Array | None) -> Array:
     _multiply(*matrices[seat], plans[1 - seat], out := np.empty(len(matrices[seat][0]) - 1) if out is None else out)
     return out
 
