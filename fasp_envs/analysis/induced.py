@@ -227,3 +227,9 @@ class InducedGame:
             if self.is_masked:  # an observation that has no point of its own
                 tables[agent] = redrawn(tables[agent], np.resize(self.masks(seats[slot]), tables[agent].shape))
         return tables
+
+    def move_values(self, weights: Array, discount: float) -> tuple[Array, Array, Array]:
+        """With a policy in every seat: each move's value and probability as (states, moves), and each state's value."""
+        played, rewards = self.joint_policy(self.choices), self.rewards(weights)
+        values = self.chain(played, Criterion(discount)).values((played * rewards).sum(1))
+        return rewards + discount * (self.transitions @ values).reshape(rewards.shape), played, values

@@ -46,7 +46,7 @@ def lookahead(spec: GameSpec, agent: str, observations: Array, critic: Critic, s
     tables = spec.tables()
     steps = tables.entries(tables.rows(states[seat][_indices(spec, agent, observations)]))
     reached, which = np.unique(steps.next_states, return_inverse=True)
-    later = critic(ObservationBatch(tables.signals[tables.sensing.indices[tables.sensing.indptr[reached]]]))
+    later = critic(ObservationBatch(tables.shown_in(reached)))
     returns = spec.reward_table[steps.reward_ids, seat] + spec.discount * (later * ~tables.terminal[reached])[which]
     return np.bincount(steps.rows, steps.probabilities * returns).reshape(len(observations), -1)
 

@@ -13,7 +13,6 @@ from fasp_envs.analysis.lookahead import legal_joint_actions
 from fasp_envs.analysis.structure import observed_states
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
-from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.util.types import Array
 
 PATIENT = 1 - 1e-6  # stands for a discount of 1, under which the sums may diverge
@@ -29,10 +28,8 @@ def own_play(spec: GameSpec, policies: Sequence[Policy], seat: int) -> OwnPlay |
     """For reactive policies in every seat of a simultaneous game. None unless it is one team that sees the state."""
     if len(spec.sides) > 1 or spec.why_no_tables() or (states := observed_states(spec)) is None:
         return None
-    induced, discount = InducedGame(spec, policies), min(spec.discount, PATIENT)
-    played, rewards = induced.joint_policy(induced.choices), induced.rewards(spec.reward_weights[0])
-    later = induced.chain(played, Criterion(discount)).values((played * rewards).sum(1))
-    values = (rewards + discount * (induced.transitions @ later).reshape(rewards.shape))[states[seat]]
+    values, played, _ = InducedGame(spec, policies).move_values(spec.reward_weights[0], min(spec.discount, PATIENT))
+    values = values[states[seat]]
     legal = np.where(legal_joint_actions(spec, spec.agents[seat], np.arange(len(values))), values, -np.inf)
     top = legal.max(1, keepdims=True)
     return OwnPlay(values, np.where(legal >= top - TIE * abs(top), played[states[seat]], -1).argmax(1))

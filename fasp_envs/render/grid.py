@@ -43,7 +43,8 @@ def draw_grid(rows: Sequence[Sequence[Label]], colours: Mapping[Label, str] | No
             fill = colours.get(mark, INK if mark == WALL else "white") if is_plain else "white"
             canvas.box((x - 0.47, y - 0.47, x + 0.47, y + 0.47), fill, MUTED, radius=0.1)
             if not is_plain:
-                colour = colours.get(mark, PALETTE[zlib.crc32((text := str(mark)).encode()) % len(PALETTE)])
+                text = str(mark)
+                colour = colours.get(mark, PALETTE[zlib.crc32(text.encode()) % len(PALETTE)])
                 canvas.disc((x, y), 0.36, colour)
                 is_light = ImageColor.getcolor(colour, "L") > 150  # type: ignore[operator]
                 canvas.text((x, y), text, min(0.4, 1 / len(text)), INK if is_light else "white")

@@ -1,14 +1,13 @@
 """Games and results as a notebook shows them."""
 
 import dataclasses
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
 from fasp_envs.model.game import Game
 from fasp_envs.model.spec import own_spec
 from fasp_envs.render.html import Html, still, table, tag
-from fasp_envs.render.screen import label_text, legible_picture
+from fasp_envs.render.screen import description, label_text, legible_picture
 from fasp_envs.reports.replay import replay
 
 MOST_LISTED = 12
@@ -32,8 +31,7 @@ def _game(game: Game) -> Html:
     start = still(
         legible_picture(game, replay(game, "random", steps=0).states[0]), "A first state", style="max-width: 24rem"
     )
-    summary = inspect.cleandoc(type(game).__doc__ or "").partition("\n")[0]
-    return tag("div", tag("b", repr(game)[:200]), tag("p", summary), start, _facts(facts))
+    return tag("div", tag("b", repr(game)[:200]), tag("p", description(game)), start, _facts(facts))
 
 
 def _result(result: Any) -> Html:

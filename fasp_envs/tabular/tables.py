@@ -128,6 +128,10 @@ class BaseTables:
             return np.ones(len(states) * self.moves.count, bool)
         return np.asarray(self.turns[states][:, self.moves.movers] > 0).ravel()
 
+    def shown_in(self, states: Array | int) -> Array:
+        """(..., agents) observations, for states that are seen in only one way."""
+        return np.asarray(self.signals[self.sensing.indices[self.sensing.indptr[states]]])
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tables(BaseTables):

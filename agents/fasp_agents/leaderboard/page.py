@@ -1,6 +1,5 @@
 """The leaderboard as one self-contained page, for a reader who has seen nothing else."""
 
-import inspect
 from collections.abc import Sequence
 from importlib import resources
 from itertools import groupby
@@ -15,7 +14,7 @@ from fasp_agents.leaderboard import charts, summary
 from fasp_agents.leaderboard.entries import BUILT_IN
 from fasp_agents.leaderboard.protocol import TRACKS, VERSION
 from fasp_agents.leaderboard.standings import Board, Row
-from fasp_envs.toolkit.drawing import asset, player
+from fasp_envs.toolkit.drawing import asset, description, player
 from fasp_envs.toolkit.games import spec_of
 
 METHOD = (
@@ -86,7 +85,7 @@ def _game_of(board: Board) -> fasp.Game | None:
 
 
 def _describe(board: Board) -> str:
-    return inspect.cleandoc(type(game).__doc__ or "").partition("\n")[0] if (game := _game_of(board)) else ""
+    return description(game) if (game := _game_of(board)) else ""
 
 
 def _curve_caption(board: Board, chart: charts.Chart) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 
 import fasp_envs as fasp
 from fasp_agents.grading import grade
+from fasp_agents.leaderboard.jobs import REPLAY_STEPS
 from fasp_agents.leaderboard.standings import Board, Row, rank
 from fasp_agents.reports import Spread, cell_text
 from fasp_envs import Game
 from fasp_envs.toolkit.basics import progress
 from fasp_envs.toolkit.games import spec_of
 
-REPLAY_STEPS = 40
 NOT_GRADED = "not graded"
 
 

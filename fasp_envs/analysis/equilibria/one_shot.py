@@ -19,7 +19,7 @@ class OneShot:
 
     def __init__(self, problem: EquilibriumProblem, state: int) -> None:
         self.spec, tables = problem.spec, problem.spec.tables()
-        self._seen = tables.signals[tables.sensing.indices[tables.sensing.indptr[state]]]
+        self._seen = tables.shown_in(state)
         self._legal = [np.flatnonzero(self.spec.masks(agent)[own]) for agent, own in zip(self.spec.agents, self._seen)]
         rewards = (InducedGame(self.spec, []).rewards(own)[state] for own in self.spec.reward_weights)
         self.payoffs = np.array([own.reshape(self.spec.action_counts)[np.ix_(*self._legal)] for own in rewards])

@@ -89,7 +89,7 @@ class EquilibriumProblem:
         assert self.observed is not None
         tables, states = self.spec.tables(), np.unique(self.observed[0])
         states = states[~tables.terminal[states]]
-        return states, tables.signals[tables.sensing.indices[tables.sensing.indptr[states]]]
+        return states, tables.shown_in(states)
 
     @cached_property
     def _stand_ins(self) -> list[Array]:
@@ -113,7 +113,7 @@ class EquilibriumProblem:
         chances = np.broadcast_to(weights[:, None], moves.shape).ravel()
         mixing = sparse.csr_array((chances, rows, firsts), (len(firsts) - 1, tables.steps.height))
         live = np.flatnonzero(~tables.terminal)
-        seen = tables.signals[tables.sensing.indices[tables.sensing.indptr[live]], 0]
+        seen = tables.shown_in(live)[:, 0]
         places = np.searchsorted(states, self.observed[0][seen])
         merging = sparse.csr_array((np.full(len(live), spec.discount), (live, places)), (tables.size, len(states)))
         rewards = mixing @ np.column_stack([InducedGame(spec, []).rewards(own).ravel() for own in spec.reward_weights])

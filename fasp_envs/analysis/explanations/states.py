@@ -32,11 +32,9 @@ def _flows(spec: GameSpec, policies: Sequence[Policy]) -> Array:
 
 def _advantages(spec: GameSpec, policies: Sequence[Policy], side: Sequence[int]) -> tuple[Array, Array]:
     """(states, moves): what each move gains the side over reactive policies, and how likely they are to make it."""
-    induced = InducedGame(spec, policies)
-    played, rewards = induced.joint_policy(induced.choices), induced.rewards(spec.reward_weights[list(side)].mean(0))
-    values = induced.chain(played, Criterion(spec.discount)).values((played * rewards).sum(1))
-    later = (induced.transitions @ values).reshape(rewards.shape)
-    return rewards + spec.discount * later - values[:, None], played
+    weights = spec.reward_weights[list(side)].mean(0)
+    moves, played, values = InducedGame(spec, policies).move_values(weights, spec.discount)
+    return moves - values[:, None], played
 
 
 def _blame(spec: GameSpec, side: Sequence[int], losses: Array, reach: Array, played: Array, better: Array) -> Blame:
@@ -57,7 +55,7 @@ def _blame(spec: GameSpec, side: Sequence[int], losses: Array, reach: Array, pla
     states = np.flatnonzero(visits > 0)
     states = states[np.argsort(-visits[states], kind="stable")]  # so that each observation's first is its likeliest
     shown = side[:1] if spec.shares_observation else side
-    seen, groups = distinct_rows(tables.signals[tables.sensing.indices[tables.sensing.indptr[states]]][:, shown])
+    seen, groups = distinct_rows(tables.shown_in(states)[:, shown])
 
     def grouped(weights: Array) -> Array:
         np.add.at(totals := np.zeros((len(seen), *weights.shape[1:])), groups, weights)
