@@ -156,7 +156,9 @@ def from_openspiel(game: str | SpielGame, /, *, discount: float = 1.0, **paramet
     try:
         import pyspiel
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError("this needs OpenSpiel: pip install open-spiel, or the extra `openspiel`") from error
+        raise ModuleNotFoundError(
+            "this needs OpenSpiel, which is in the openspiel extra. Run: pip install open-spiel"
+        ) from error
     if isinstance(game, str):
         name, names = game.removeprefix(PREFIX), pyspiel.registered_names()
         if name.partition("(")[0] not in names:

@@ -1,5 +1,6 @@
 """Sparse rows of probabilities in plain numpy, so that stepping never waits for scipy to load."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +61,7 @@ class CSR(NamedTuple):
     def expand(self, rows: Array) -> tuple[Array, Array]:
         """Every entry of the listed rows, as (position in `rows`, entry)."""
         first = self.indptr[rows]
-        lengths = self.indptr[rows + 1] - first
-        limits.check("entries", int(lengths.sum(dtype=np.int64)), "the tables need {} entries")
-        positions = np.repeat(np.arange(len(rows), dtype=np.int32), lengths)
-        shifts = (first - (np.cumsum(lengths) - lengths)).astype(np.int32)
-        return positions, np.arange(len(positions), dtype=np.int32) + shifts[positions]
+        return runs(first, self.indptr[rows + 1] - first)
 
     def take(self, rows: Array) -> tuple["CSR", Array]:
         """The listed rows, and where each of their entries came from."""
@@ -79,20 +76,48 @@ class CSR(NamedTuple):
         return csr_array((self.probabilities, self.indices, self.indptr), shape=(self.height, width))
 
 
+def runs(first: Array, lengths: Array) -> tuple[Array, Array]:
+    """Every number in each run of consecutive numbers, as (the run's position, the number)."""
+    limits.check("entries", int(lengths.sum(dtype=np.int64)), "the tables need {} entries")
+    positions = np.repeat(np.arange(len(first), dtype=np.int32), lengths)
+    shifts = (first - (np.cumsum(lengths) - lengths)).astype(np.int32)
+    return positions, np.arange(len(positions), dtype=np.int32) + shifts[positions]
+
+
+def side_by_side(parts: Sequence[CSR], codes: Sequence[Array]) -> tuple[Array, Array, Array]:
+    """Independent draws from each part's rows, as each combination's row, its columns' codes and its probability."""
+    rows = np.arange(parts[0].height, dtype=np.int32)
+    seen, probabilities = np.empty((len(rows), 0), np.int32), np.ones(len(rows))
+    for part, code in zip(parts, codes):
+        earlier, entries = part.expand(rows)
+        rows, probabilities = rows[earlier], probabilities[earlier] * part.probabilities[entries]
+        seen = np.column_stack([seen[earlier], code[part.indices[entries]]])
+    return rows, seen, probabilities
+
+
 def distinct_rows(table: Array) -> tuple[Array, Array]:
     """The distinct rows of an integer table in order, and which of them each row is."""
-    ranks = np.zeros(len(table), np.int64)
+    ranks, count = np.zeros(len(table), np.int64), 1
     for column in table.T:  # far quicker than np.unique(axis=0)
-        _, first, ranks = np.unique(ranks * (int(column.max(initial=0)) + 1) + column, True, True)
-    return table[first], ranks
+        span = int(column.max(initial=0)) + 1
+        keys = ranks * span + column
+        if 0 < count * span <= 4 * len(table) and column.min() >= 0:  # no need to sort
+            ranks = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
+        else:
+            ranks = np.unique(keys, return_inverse=True)[1]
+        count = int(ranks.max(initial=-1)) + 1
+    examples = np.empty(count, np.int64)
+    examples[ranks] = np.arange(len(table))
+    return table[examples], ranks
 
 
-def equal_rows(rows: CSR) -> tuple[Array, Array]:
+def equal_rows(rows: CSR, exactly: bool = False) -> tuple[Array, Array]:
     """One of each set of rows that are equal but for rounding, and which of those each row is.
 
-    Rows are compared by 128-bit sums of hashed entries, in any order. Numbers count to about 13 digits.
+    Rows are compared by 128-bit sums of hashed entries, in any order. Numbers count to about 13 digits, or to all.
     """
-    digits = (np.array(rows.probabilities, float).view(np.uint64) + np.uint64(1 << 8)) >> np.uint64(9)
+    digits = np.array(rows.probabilities, float).view(np.uint64)
+    digits = digits if exactly else (digits + np.uint64(1 << 8)) >> np.uint64(9)
     sums = np.empty((rows.height, 2), np.uint64)
     for column, factor in enumerate(np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)):
         mixed = rows.indices.astype(np.uint64) + np.uint64(1)
