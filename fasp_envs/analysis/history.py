@@ -84,10 +84,8 @@ def with_history(game: GameLike, length: int) -> Game:
     if spec.redraws_masked:
         is_masked = np.zeros((tables.size, tables.moves.count), bool)
         for own, observations, actions in zip(masks, seen, tables.moves.actions.T):
-            is_masked |= (own[observations][:, actions] == 0) & (actions >= 0) & ~tables.terminal[:, None]
-        tables = with_masked_rows(
-            tables, masks, np.flatnonzero(is_masked.ravel() & tables.playable(np.arange(tables.size)))
-        )
+            is_masked |= (own[observations][:, actions] == 0) & (actions >= 0)
+        tables = with_masked_rows(tables, masks, ~is_masked.ravel())
     return derive(spec, f"a history of {length}", tables, (labels, features, masks))
 
 

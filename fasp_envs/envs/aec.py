@@ -83,25 +83,26 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
         self._select()
 
     def _read_flags(self) -> None:
-        out = self._simulator.out
-        self.terminations = dict.fromkeys(self.agents, out.terminated.item())
-        self.truncations = dict.fromkeys(self.agents, out.truncated.item())
+        sole = self._simulator.sole
+        self.terminations = dict.fromkeys(self.agents, sole.terminated[0])
+        self.truncations = dict.fromkeys(self.agents, sole.truncated[0])
 
     def _select(self) -> None:
-        self.agent_selection = self.possible_agents[self._simulator.first_mover() if self.game_spec.turn_taking else 0]
+        self.agent_selection = self.possible_agents[self._simulator.sole.mover[0]]
         self.infos = self._infos()
         if self.render_mode == "human":
             self.render()
 
     def observe(self, agent: str) -> Any:
         self._require_start()
-        return self._observe(self._seats[agent] if agent in self._seats else self.game_spec.seat(agent))
+        seat = self._seats[agent] if agent in self._seats else self.game_spec.seat(agent)
+        return self._simulator.sole.observers[self.mode][seat]()
 
     def last(self, observe: bool = True) -> Any:
         if not self.agents:
             raise self._no_episode()
         agent = self.agent_selection
-        observation = self._observe(self._seats[agent]) if observe else None
+        observation = self._simulator.sole.observers[self.mode][self._seats[agent]]() if observe else None
         return (
             observation,
             self._cumulative_rewards[agent],
@@ -118,25 +119,26 @@ class AECEnv(MultiAgentView, pettingzoo.AECEnv):  # type: ignore[misc]
             self._leave(agent, action)
             return
         seat = self._seats[agent]
-        simulator.actions[0, seat] = self._action(seat, action)
+        simulator.sole.actions[seat] = self._action(seat, action)
         if self._is_strict:
             self._require_legal(simulator.actions, [seat])
         totals = {**self._cumulative_rewards, agent: 0.0}
         if self.game_spec.turn_taking or seat == len(totals) - 1:
             ended = simulator.step_in_place()
             self.rewards = rewards = {}
-            for name, reward in zip(totals, simulator.out.rewards.tolist()[0]):
-                rewards[name] = reward
+            for own, name, _ in self._order:
+                rewards[name] = reward = simulator.sole.rewards[own]
                 totals[name] += reward
-            if ended:
+            if ended and simulator.checked(ended):
                 self._read_flags()
             earlier = self.infos
             self._select()
             if self.game_spec.has_masks and self.game_spec.turn_taking:  # each agent reads its own at its next turn
-                for name in totals.keys() - {agent}:
-                    self.infos[name]["illegal_action"] = earlier[name]["illegal_action"]
+                for name, info in self.infos.items():
+                    if name != agent:
+                        info["illegal_action"] = earlier[name]["illegal_action"]
         else:
-            self.rewards = dict.fromkeys(totals, 0.0)
+            self.rewards = self._nothing.copy()
             self.agent_selection = self.possible_agents[seat + 1]
         self._cumulative_rewards = totals
 

@@ -62,6 +62,7 @@ class View:
         players: Sequence[int] | None = None,
         others: PolicyLike = "random",
         single_turns: bool = False,
+        masks_in_info: bool = True,
     ) -> None:
         max_cycles, self.mode, self.details, render_mode, illegal = options
         self._is_strict = (
@@ -80,6 +81,7 @@ class View:
             self._seat_others(others),
             max_cycles=spec.max_cycles if max_cycles is GAME_DEFAULT else max_cycles,
             features=self.mode != "index" and not single_turns,
+            masks=self.mode == "masked" or (spec.has_masks and masks_in_info),
             single_turns=single_turns,
             details=self.details,
         )
@@ -120,10 +122,6 @@ class View:
         return ObservationBatch(
             simulator.observation_indices, simulator.out.features if simulator.width else None, self._players
         )
-
-    def _masks(self) -> Array:
-        """(envs, players, most actions)."""
-        return seat_masks(self.game_spec, self._batch(), self._players)
 
     def _require_legal(self, actions: Array, seats: Sequence[int], ignored: Array | None = None) -> None:
         """Raise if one of these seats is to move, and has a masked one of the (envs, agents) actions."""

@@ -71,9 +71,8 @@ class BatchEnv(View):
     ) -> None:
         spec = spec_of(game, **options)
         players = None if seats is None else chosen_seats(spec, seats)
-        super().__init__(
-            spec, ViewOptions(max_cycles, observations, details, render_mode, illegal), num_envs, players, others
-        )
+        own = ViewOptions(max_cycles, observations, details, render_mode, illegal)
+        super().__init__(spec, own, num_envs, players, others, masks_in_info=False)
         self.num_envs, self.agents = num_envs, tuple(spec.agents[seat] for seat in self._players)
         self._everyone = ObservationSpec(spec, self._players)
         self._is_whole = self.agents == tuple(spec.agents)
@@ -115,7 +114,7 @@ class BatchEnv(View):
             chosen = simulator.actions
         if self._is_strict:
             self._require_legal(chosen, self._players)
-        _, rewards, terminated, truncated = simulator.renew_output()
+        _, rewards, terminated, truncated, _ = simulator.renew_output()
         ended = simulator.step(chosen)
         info: dict[str, Any] = self._simulator.details() if self.details else {}
         if self.game_spec.has_masks:
@@ -147,7 +146,7 @@ class BatchEnv(View):
             seen = simulator.observation_indices
             return (seen if self._is_whole else seen[:, self._players]).astype(np.int64)
         features = simulator.out.features
-        return features if self.mode == "features" else {"observation": features, "action_mask": self._masks()}
+        return features if self.mode == "features" else {"observation": features, "action_mask": simulator.out.masks}
 
 
 batch_env = BatchEnv

@@ -72,7 +72,7 @@ class DecisionEnv(View):
         spec = spec_of(game, **options)
         players = None if seats is None else chosen_seats(spec, seats)
         own = ViewOptions(max_cycles, "features", False, render_mode, illegal)
-        super().__init__(spec, own, num_envs, players, others, single_turns=True)
+        super().__init__(spec, own, num_envs, players, others, single_turns=True, masks_in_info=False)
         self.num_envs, self.agents = num_envs, spec.names(self._players)
         self.feature_width, self.action_count = max(spec.feature_widths), max(spec.action_counts)
         self._counts = np.array([spec.action_counts[seat] for seat in self._players])

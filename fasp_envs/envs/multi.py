@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Space
 
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs import spaces
-from fasp_envs.envs.base import METADATA, IllegalMode, RenderMode, View, ViewOptions, first_row
+from fasp_envs.envs.base import METADATA, IllegalMode, RenderMode, View, ViewOptions
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
@@ -47,9 +47,8 @@ class MultiAgentView(View):
             agent: spaces.action_space(obs_spec) for agent, obs_spec in zip(spec.agents, self._obs_specs)
         }
         self._order = [(seat, agent, self._valid[seat]) for agent, seat in self._seats.items()]
-        self._nobody = dict.fromkeys(self._seats, False)
+        self._nobody, self._nothing = dict.fromkeys(self._seats, False), dict.fromkeys(self._seats, 0.0)
         self._whole = ObservationSpec(spec, self._players)
-        self._has_plain_features = self.mode == "features" and len(set(spec.feature_widths)) == 1
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
@@ -74,24 +73,12 @@ class MultiAgentView(View):
         except (KeyError, TypeError):
             return int(checked_actions(action, None, self._obs_specs[seat], joint=True))
 
-    def _observe(self, seat: int) -> Any:
-        if self._has_plain_features:
-            return self._simulator.out.features[0, seat].copy()
-        if self.mode == "index":
-            return np.int64(self._simulator.observation_indices.item(seat))
-        return first_row(self._obs_specs[seat].observe(self._batch()))
-
     def _infos(self) -> dict[str, dict[str, Any]]:
-        if not self._has_extras:
-            return {agent: {} for agent in self._seats}
-        turn = {"turn": self._simulator.first_mover()} if self.game_spec.turn_taking else {}
-        infos: dict[str, dict[str, Any]] = {agent: turn.copy() for agent in self._seats}
-        if self.details:
-            extras = self._simulator.details()
-            for info in infos.values():
-                info["measures"], info["actions"] = extras["measures"][0].copy(), extras["actions"][0].copy()
-        if self.game_spec.has_masks:
-            masks, flags = self._masks()[0], self._simulator.masked.tolist()[0]
-            for info, mask, count, flag in zip(infos.values(), masks, self.game_spec.action_counts, flags):
-                info["action_mask"], info["illegal_action"] = mask[:count], flag
+        sole, spec, infos = self._simulator.sole, self.game_spec, {}
+        for seat, agent, _ in self._order:
+            infos[agent] = info = sole.details() if self.details else {}
+            if spec.turn_taking:
+                info["turn"] = sole.mover[0]
+            if spec.has_masks:
+                info["action_mask"], info["illegal_action"] = sole.masks[seat](), sole.masked[seat]
         return infos

@@ -52,31 +52,31 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.agents = [] if ended else list(self._seats)
         if self.render_mode == "human":
             self.render()
-        return {agent: self._observe(seat) for agent, seat in self._seats.items()}, self._infos()
+        observers = self._simulator.sole.observers[self.mode]
+        return {agent: observers[seat]() for agent, seat in self._seats.items()}, self._infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        simulator, order = self._simulator, self._order
+        simulator, sole, order = self._simulator, self._simulator.sole, self._order
         if not self.agents:
             raise self._no_episode()
-        chosen = simulator.actions
+        chosen = sole.actions
         try:
             for seat, agent, valid in order:
-                chosen[0, seat] = valid[actions[agent]]
+                chosen[seat] = valid[actions[agent]]
             is_usual = len(actions) == len(order)
         except (LookupError, TypeError):
             is_usual = False
         if not is_usual:
             self._read(actions)
         if self._is_strict:
-            self._require_legal(chosen, self._players)
+            self._require_legal(simulator.actions, self._players)
         ended = simulator.step_in_place()
-        features, paid, terminated, truncated = simulator.out
+        observers, paid = sole.observers[self.mode], sole.rewards
         observations, rewards = {}, {}
         infos: ByAgent = {}
-        is_plain = self._has_plain_features
         for seat, agent, _ in order:
-            observations[agent] = features[0, seat].copy() if is_plain else self._observe(seat)
-            rewards[agent] = paid.item(seat)
+            observations[agent] = observers[seat]()
+            rewards[agent] = paid[seat]
             infos[agent] = {}
         if self._has_extras:
             infos = self._infos()
@@ -84,21 +84,17 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
             self.render()
         if not ended:
             return observations, rewards, self._nobody.copy(), self._nobody.copy(), infos
+        simulator.checked(ended)
         self.agents = []
-        return (
-            observations,
-            rewards,
-            dict.fromkeys(rewards, terminated.item()),
-            dict.fromkeys(rewards, truncated.item()),
-            infos,
-        )
+        terminated, truncated = dict.fromkeys(rewards, sole.terminated[0]), dict.fromkeys(rewards, sole.truncated[0])
+        return observations, rewards, terminated, truncated, infos
 
     def _read(self, actions: Any) -> None:
         if not isinstance(actions, Mapping):
             raise ValueError(f"actions must be a dict from agent to action, not {type(actions).__name__}")
         for agent in actions.keys() - self._seats.keys():
             self.game_spec.seat(agent)
-        mover = self._simulator.first_mover() if self.game_spec.turn_taking else None
+        mover = self._simulator.sole.mover[0] if self.game_spec.turn_taking else None
         for agent, seat in self._seats.items():
             if actions.get(agent) is not None:
                 self._simulator.actions[0, seat] = self._action(seat, actions[agent])

@@ -45,24 +45,17 @@ class SeatView(View):
         return everyone
 
     def _observations(self) -> Any:
+        if self.mode == "masked":
+            return {"observation": self.obs_spec.features(self._batch()), "action_mask": self._masks()}
         return self.obs_spec.observe(self._batch())
+
+    def _masks(self) -> Array:
+        return self.obs_spec.joint_masks(self._simulator.out.masks).copy()
 
     def _rewards(self) -> Array:
         """A controller of agents with different rewards gets their mean."""
         rewards = self._simulator.out.rewards
         return rewards[:, 0] if self._is_one_side else np.asarray(rewards.mean(1))
-
-    def _info(self) -> dict[str, Array]:
-        info = self._simulator.details() if self.details else {}
-        if self.game_spec.turn_taking:
-            info["elapsed"] = self._simulator.elapsed()
-        if self.game_spec.has_masks:
-            info["action_mask"] = self.obs_spec.masks(self._batch())
-            flags = self._simulator.masked.take(self._players, axis=1)
-            info["illegal_action"] = flags[:, 0] if flags.shape[1] == 1 else np.asarray(flags.any(1))
-        if not self._is_one_side:
-            info["rewards"] = self._simulator.out.rewards.copy()
-        return info
 
     def _action_masks(self) -> Array:
         self._require_start()

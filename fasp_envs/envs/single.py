@@ -79,8 +79,8 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
         self._valid = {
             int(a): tuple(zip(self._players, row)) for a, row in zip(joint, self.obs_spec.split(joint).tolist())
         }
-        self._has_plain_features = self.mode == "features" and len(self.obs_spec.shown_seats) == 1
-        self._only_elapsed = self._is_one_side and not (self.details or self.game_spec.has_masks)
+        self._is_one_agent = len(self._players) == 1
+        self._sees_as_one = self._is_one_agent or (len(self.obs_spec.shown_seats) == 1 and self.mode != "masked")
 
     @property
     def spec(self) -> EnvSpec | None:
@@ -108,39 +108,41 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
         self._running = not ended
         if self.render_mode == "human":
             self.render()
-        return first_row(self._observations()), self._own_info()
+        return first_row(self._observations()), self._own_info(self._simulator.elapsed().item())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise self._no_episode()
-        simulator = self._simulator
+        simulator, sole = self._simulator, self._simulator.sole
         try:
             for seat, own in self._valid[action]:
-                simulator.actions[0, seat] = own
+                sole.actions[seat] = own
         except (KeyError, TypeError):
             self._take(action, None)
         if self._is_strict:
             self._require_legal(simulator.actions, self._players)
-        self._running = not simulator.step_in_place()
-        features, rewards, terminated, truncated = simulator.out
-        observation = (
-            features[0, 0, : self.obs_spec.width].copy()
-            if self._has_plain_features
-            else first_row(self._observations())
-        )
-        reward = rewards.item(0) if self._is_one_side else self._rewards().item()
-        if not self._has_extras:
-            info = {}
-        elif self._only_elapsed:
-            info = {"elapsed": simulator.first_elapsed()}
-        else:
-            info = self._own_info()
+        if ended := simulator.step_in_place():
+            self._running = not simulator.checked(ended)
+        observation = sole.observers[self.mode][0]() if self._sees_as_one else first_row(self._observations())
+        reward = sole.rewards[0] if self._is_one_side else self._rewards().item()
+        info = self._own_info(sole.elapsed[0]) if self._has_extras else {}
         if self.render_mode == "human":
             self.render()
-        return observation, reward, terminated.item(), truncated.item(), info
+        return observation, reward, sole.terminated[0], sole.truncated[0], info
 
-    def _own_info(self) -> dict[str, Any]:
-        return {name: rows[0].copy() if rows.ndim > 1 else rows.item() for name, rows in self._info().items()}
+    def _own_info(self, elapsed: int) -> dict[str, Any]:
+        sole, spec = self._simulator.sole, self.game_spec
+        info = sole.details() if self.details else {}
+        if spec.turn_taking:
+            info["elapsed"] = elapsed
+        if spec.has_masks and self._is_one_agent:
+            info["action_mask"], info["illegal_action"] = sole.masks[0](), sole.masked[self._players[0]]
+        elif spec.has_masks:
+            info["action_mask"] = self._masks()[0]
+            info["illegal_action"] = any(map(sole.masked.__getitem__, self._players))
+        if not self._is_one_side:
+            info["rewards"] = np.array(sole.rewards)
+        return info
 
     def action_masks(self) -> Array:
         """Where MaskablePPO looks."""

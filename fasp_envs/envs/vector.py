@@ -137,7 +137,7 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
         everyone = self._take(actions, self.num_envs)
         if self._is_strict:
             self._require_legal(everyone, self._players, self._ended)
-        _, _, terminated, truncated = simulator.renew_output()
+        _, _, terminated, truncated, _ = simulator.renew_output()
         ended = bool(simulator.step(everyone, self._ended))
         if self._most_steps is not None:
             self._steps += 1
@@ -174,6 +174,18 @@ class GymVectorEnv(SeatView, VectorEnv[Any, Any, Any]):
             final[env] = row_of(observations, env)
         finals = {"final_obs": final, "final_info": self._marked(last_info, ended)}
         return fresh, rewards, terminated, truncated, self._marked(self._info()) | self._marked(finals, ended)
+
+    def _info(self) -> dict[str, Array]:
+        info = self._simulator.details() if self.details else {}
+        if self.game_spec.turn_taking:
+            info["elapsed"] = self._simulator.elapsed()
+        if self.game_spec.has_masks:
+            info["action_mask"] = self._masks()
+            flags = self._simulator.masked.take(self._players, axis=1)
+            info["illegal_action"] = flags[:, 0] if flags.shape[1] == 1 else np.asarray(flags.any(1))
+        if not self._is_one_side:
+            info["rewards"] = self._simulator.out.rewards.copy()
+        return info
 
     def _marked(self, info: dict[str, Any], where: Array | None = None) -> dict[str, Any]:
         """Gymnasium pairs each key with a mask of the environments that have it."""

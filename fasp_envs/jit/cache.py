@@ -1,8 +1,11 @@
 """numba's cache of machine code, which rebuilds a damaged file in place of loading it."""
 
 import contextlib
+import logging
+import multiprocessing
 import pickle
 import zlib
+from functools import cache
 from typing import Any
 
 from numba.core.caching import FunctionCache
@@ -26,18 +29,29 @@ class _CheckedFile:
         return pickle.loads(content) if zlib.crc32(content) == checksum else None
 
 
+@cache
+def _announce_compiling() -> None:
+    if multiprocessing.parent_process() is None:  # workers would each repeat it
+        logging.getLogger("fasp_envs").warning(
+            "fasp-envs is compiling code for its first use. That takes some seconds, and the result is kept."
+        )
+
+
 class MendingCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._cache_file: Any = _CheckedFile(self._cache_file)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = None
         try:
-            return super().load_overload(sig, target_context)
+            found = super().load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             with contextlib.suppress(OSError):
                 self.flush()
-            return None
+        if found is None:
+            _announce_compiling()
+        return found
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs only time

@@ -16,7 +16,8 @@ from fasp_envs.jit.cache import MendingCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so they do without reference counts, which would cost more than a game's step.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# No C code calls them, and a wrapper for that takes a fifth of their time to compile.
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def inline(function: Function) -> Function:

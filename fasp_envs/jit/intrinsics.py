@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
@@ -29,6 +30,23 @@ def select(condition: Any, chosen: Any, other: Any) -> int:
 @compiled_as(select)
 def _compiled_select(condition: Any, chosen: Any, other: Any) -> Any:
     return lambda condition, chosen, other: _select(condition, chosen, other)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def as_number(context: Any, flag: Any) -> Any:
+    """0 or 1, whose origin is hidden from the compiler. It would turn arithmetic on a flag back into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number = builder.zext(arguments[0], ir.IntType(64))
+        return builder.asm(ir.FunctionType(number.type, [number.type]), "", "=r,0", [number], False)
+
+    return types.int64(types.boolean), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_bit(context: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set, in a word that is not 0."""
+    return types.uint64(types.uint64), lambda _, builder, __, arguments: builder.cttz(arguments[0], cgutils.true_bit)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -18,6 +18,8 @@ class Dynamics(NamedTuple):
     observe: Callable[..., None]  # (rng, out): write each agent's observation index
     encode: Callable[..., None]  # (seat, out): write an agent's features, where no table lists them
     mask_row: Callable[..., int] | None = None  # (seat, observation): return a row of the rules' own `masks`
+    fits: Callable[..., bool] | None = None  # (agents): return True, by tests that teach the compiler the game's sizes
+    script: Callable[..., int] | None = None  # (seat, number, uniform): return the action of a `StateScript`
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class CompiledRules:
     vector: Callable[[Label], Array]  # and back
     encodes: bool = False  # whether features come from `dynamics.encode`
     masks: Array | None = None  # (agents, rows, actions), in place of a row for each observation
+    has_nature: bool = False  # whether `turn` may name nature, as the number of agents
     recorded: int = 0  # how many of a state's last parts only record its past for `encode`, and change nothing else
 
 

@@ -24,6 +24,7 @@ class StateScript(NamedTuple):
     """A named policy that sees more than its agent: `act(state vectors, seat)` gives (n, actions) probabilities."""
 
     act: Callable[[Array, int], Array]
+    number: int  # by which the compiled rules' `script` knows it
 
 
 class GameSpec:

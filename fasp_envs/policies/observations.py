@@ -137,7 +137,10 @@ class ObservationSpec:
 
     def masks(self, batch: ObservationBatch) -> Array:
         """Over flat joint actions, or each seat's side by side."""
-        padded = seat_masks(self.spec, batch, self.seats)
+        return self.joint_masks(seat_masks(self.spec, batch, self.seats))
+
+    def joint_masks(self, padded: Array) -> Array:
+        """The same, from each seat's own (n, seats, most actions)."""
         joint, *rest = (padded[:, slot, :count] for slot, count in enumerate(self.action_counts))
         if not self.is_flat:
             return np.hstack([joint, *rest])

@@ -9,10 +9,11 @@ import numpy as np
 from fasp_envs.jit.decorators import kernel, specialise
 from fasp_envs.jit.intrinsics import copy_items, select
 from fasp_envs.jit.rules import Dynamics
-from fasp_envs.policies.observations import ObservationSpec, stack_padded
+from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
 from fasp_envs.simulation.kernel_setup import feature_table
 from fasp_envs.simulation.masks import legal_actions, row_finder
+from fasp_envs.simulation.recycling import Recycler
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.step_kernel import MOST_TURNS, BatchState
 from fasp_envs.simulation.table_rules import rules_of
@@ -88,6 +89,7 @@ class Decider:
         self._seats = np.array(simulator.players)
         self._slots = np.full(len(spec.agents) + 1, -1 if spec.turn_taking else 0)  # by mover
         self._slots[self._seats] = np.arange(shape[1]) * spec.turn_taking
+        self._blank_features = Recycler((shape[0], max(spec.feature_widths)), np.float32)
         self._legal = np.zeros((shape[0], max(spec.action_counts)), bool)
 
     def reset(self) -> Decision:
@@ -132,7 +134,7 @@ class Decider:
         while active:
             if (turns := turns + 1) > MOST_TURNS // 100:
                 raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
-            simulator.play_unreported(commands)
+            simulator.play(commands, simulator.actions)
             active, late = self._call(_settler(players), self.accounts, turn, simulator.out.rewards, ending, active)
             if late:
                 final_features = self._final_features(final_features, ending[1] & (commands == RESTART))
@@ -161,7 +163,9 @@ class Decider:
     def _show(self) -> tuple[Array, ...]:
         simulator, spec, rules = self.simulator, self.simulator.spec, rules_of(self.simulator.spec)
         count, widths = simulator.count, spec.feature_widths
-        features = (np.empty if len(set(widths)) == 1 else np.zeros)((count, max(widths)), np.float32)
+        features = self._blank_features()
+        if len(set(widths)) > 1:
+            features[:] = 0
         shown = features, self._legal, *np.empty((2, count), np.int64), *np.empty((2, count))
         show = _shower(rules.dynamics, rules.encodes, spec.has_masks, max(widths), max(spec.action_counts))
         self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, *spec.derived(_tables), shown)
@@ -174,8 +178,7 @@ class Decider:
 def _tables(spec: Any) -> tuple[Array, Array]:
     """(agents, rows, columns) features and masks."""
     features = np.zeros((0, 0, 0), np.float32) if rules_of(spec).encodes else spec.derived(feature_table)
-    masks = legal_actions(spec) if spec.has_masks else stack_padded([np.ones((1, own)) for own in spec.action_counts])
-    return features, np.ascontiguousarray(masks, bool)
+    return features, spec.derived(legal_actions).view(bool)
 
 
 @kernel
@@ -228,7 +231,7 @@ def _settler(players: int) -> Callable[..., tuple[int, int]]:
 
 @cache
 def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool, width: int, actions: int) -> Callable[..., None]:
-    encode, row_of = dynamics.encode, row_finder(dynamics)
+    encode, row_of = dynamics.encode, row_finder(dynamics, has_masks)
 
     @kernel
     def show(
@@ -245,7 +248,7 @@ def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool, width: int, acti
                 encode(constants, batch.states[env], seat, features[env])
             else:
                 copy_items(features, env * width, table, (seat * table.shape[1] + observation) * width, width)
-            row = np.uint64(row_of(constants, batch.states[env], seat, observation) if has_masks else 0)
+            row = np.uint64(row_of(constants, batch.states[env], seat, observation))
             copy_items(legal, env * actions, masks, (seat * masks.shape[1] + np.int64(row)) * actions, actions)
             previous[env] = accounts.previous[env, slot]
             rewards[env], discounts[env] = accounts.rewards[env, slot], accounts.discounts[env, slot]

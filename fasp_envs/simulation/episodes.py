@@ -36,9 +36,9 @@ EPISODE = np.dtype(
         ("elapsed", "u4"),  # turns in the present step, nature's too
         ("mover", "u2"),  # a seat, or the number of agents for nature
         ("status", "u2"),
-    ]
+    ],
+    align=True,
 )
-ELAPSED, MOVER = 2, 3  # their places in an episode's tuple
 
 
 def has_ended(episodes: Array) -> Array:
@@ -52,4 +52,5 @@ def is_opening(episodes: Array) -> Array:
 
 def commands_for(where: Array, chosen: int, otherwise: int = SKIP) -> Array:
     """(environments,) uint8. Arithmetic on the flags is many times quicker than np.where."""
-    return np.asarray(where.view(np.uint8) * np.uint8(chosen - otherwise) + np.uint8(otherwise))
+    commands: Array = where.view(np.uint8) * (chosen - otherwise)
+    return commands + otherwise if otherwise else commands

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasp_envs.jit.decorators import inline
+from fasp_envs.jit.intrinsics import select
+from fasp_envs.jit.queues import keep_flagged
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.jit.streams import below, bits
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.observations import mask_table
+from fasp_envs.policies.observations import mask_table, stack_padded
 from fasp_envs.util.types import Array
 
 REPORTS, REDRAWS = 1, 2  # bits
@@ -22,27 +24,27 @@ class Masking(NamedTuple):
     flags: Array  # (envs, agents) whether a player's action in the present step was masked
 
 
-def make_masking(spec: GameSpec, players: Collection[int], uniform: Collection[int], flags: Array) -> Masking | None:
+def make_masking(spec: GameSpec, players: Collection[int], uniform: Collection[int], flags: Array) -> Masking:
     """A seat that is listed as `uniform` draws from all actions, and again from the legal ones if it must."""
-    if not spec.has_masks:
-        return None
     seats = range(len(spec.agents))
     duties = [REPORTS * (seat in players) + REDRAWS * (spec.redraws_masked or seat in uniform) for seat in seats]
-    return Masking(np.array(legal_actions(spec), np.int8), np.array(duties, np.uint8), flags)
+    return Masking(spec.derived(legal_actions), np.array(duties, np.uint8), flags)
 
 
 def legal_actions(spec: GameSpec) -> Array:
-    """(agents, rows, most actions), whose rows `row_finder` gives."""
+    """(agents, rows, most actions) int8, whose rows `row_finder` gives."""
     rules = spec.compiled_rules
-    return spec.derived(mask_table) if rules is None or rules.masks is None else rules.masks
+    if not spec.has_masks:
+        return stack_padded([np.ones((1, count), np.int8) for count in spec.action_counts])
+    return np.array(mask_table(spec) if rules is None or rules.masks is None else rules.masks, np.int8, order="C")
 
 
-def row_finder(dynamics: Dynamics) -> Callable[..., Any]:
-    return dynamics.mask_row or _observation_row
+def row_finder(dynamics: Dynamics, has_masks: bool) -> Callable[..., Any]:
+    return (dynamics.mask_row or _observation_row) if has_masks else _only_row
 
 
 @inline
-def _no_masks(constants: Any, masking: None, batch: Any, queue: Any, actions: Array) -> None:
+def _no_masks(constants: Any, masking: Masking, batch: Any, queue: Any, actions: Array, queues: Any) -> None:
     pass
 
 
@@ -51,30 +53,47 @@ def _observation_row(constants: Any, state: Array, seat: int, observation: int) 
     return observation
 
 
+@inline
+def _only_row(constants: Any, state: Array, seat: int, observation: int) -> int:
+    return 0
+
+
 @cache
 def mask_binder(dynamics: Dynamics, turn_taking: bool, has_masks: bool) -> Callable[..., None]:
     """What the kernel calls on a queue of environments, once every mover has chosen."""
-    row_of = row_finder(dynamics)
+    row_of = row_finder(dynamics, has_masks)
 
     @inline
-    def bind_masks(constants: Any, masking: Masking, batch: Any, queue: Any, actions: Array) -> None:
-        table, duties, flags = masking
-        for env in queue:
-            first = np.int64(batch.episodes[env].mover) if turn_taking else 0
-            for seat in range(np.uint64(first), np.uint64(min(first + 1, len(duties)) if turn_taking else len(duties))):
-                row = np.uint64(row_of(constants, batch.states[env], np.int64(seat), batch.observations[env, seat]))
-                is_masked = table[seat, row, np.uint64(actions[env, seat])] == 0
-                if turn_taking and duties[seat] & REPORTS:
-                    for other in range(len(duties)):
-                        flags[env, other] = False
-                flags[env, seat] = is_masked
-                if duties[seat] & REDRAWS and is_masked:
-                    count = 0
-                    for action in range(table.shape[2]):
-                        count += table[seat, row, action]
-                    left = below(bits(batch.rng[env]), count)
-                    for action in range(table.shape[2]):
-                        if table[seat, row, action] and left >= 0:
-                            actions[env, seat], left = action, left - 1
+    def row(constants: Any, batch: Any, env: Any, seat: Any) -> Any:
+        return np.uint64(row_of(constants, batch.states[env], np.int64(seat), batch.observations[env, seat]))
+
+    @inline
+    def bind_masks(constants: Any, masking: Masking, batch: Any, queue: Any, actions: Array, queues: Any) -> None:
+        """Masked actions are listed, and then drawn again, so that no branch depends on chance."""
+        (table, duties, flags), agents = masking, actions.shape[1]
+        for own in range(1 if turn_taking else agents):
+            for place in range(len(queue)):
+                env = queue[place]
+                mover = np.int64(batch.episodes[env].mover) if turn_taking else own
+                seat = np.uint64(min(mover, agents - 1))
+                mask = table[seat, row(constants, batch, env, seat)]
+                is_masked = (mover < agents) & (mask[np.uint64(actions[env, seat])] == 0)
+                if turn_taking:
+                    keeps = (mover == agents) | (duties[seat] & REPORTS == 0)
+                    for other in range(agents):
+                        flags[env, other] = select(other == mover, is_masked, flags[env, other] & keeps)
+                else:
+                    flags[env, seat] = is_masked
+                queues.flags[place] = is_masked & (duties[seat] & REDRAWS != 0)
+            for queued in queues.masked[: keep_flagged(queue, queues.flags, queues.masked)]:
+                seat = np.uint64(batch.episodes[queued].mover if turn_taking else own)
+                mask, legal, chosen = table[seat, row(constants, batch, queued, seat)], 0, 0
+                for flag in mask:
+                    legal += flag
+                left = below(bits(batch.rng[queued]), legal)
+                for flag in mask:
+                    left -= flag
+                    chosen += left >= 0
+                actions[queued, seat] = chosen
 
     return bind_masks if has_masks else _no_masks

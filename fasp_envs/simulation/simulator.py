@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 
 from fasp_envs.jit import threads
+from fasp_envs.jit.alias import AliasTable
 from fasp_envs.jit.decorators import specialise
+from fasp_envs.jit.held import Held, hold
 from fasp_envs.jit.streams import draw_uniforms, streams
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.simulation.actors import Actor
+from fasp_envs.simulation.details import Details
 from fasp_envs.simulation.episodes import (
-    ELAPSED,
     EPISODE,
-    MOVER,
     OPENING,
     PLACE,
     RESTART,
@@ -31,9 +33,11 @@ from fasp_envs.simulation.episodes import (
 from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
 from fasp_envs.simulation.masks import make_masking
 from fasp_envs.simulation.noise import measure_noise
-from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED, BatchState, Output, Setup
+from fasp_envs.simulation.opponents import NONE, Opponents, make_opponents
+from fasp_envs.simulation.recycling import Recycler
+from fasp_envs.simulation.sole import Sole
+from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED, BatchState, Output, blank_queues
 from fasp_envs.simulation.table_rules import own_vectors, rules_of
-from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.util.checks import check_integer
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
@@ -43,7 +47,7 @@ NO_LIMIT = 2**62
 
 def _writable(value: Any) -> Any:
     """joblib maps large arrays into a worker as read-only, and kernels write to theirs."""
-    if isinstance(value, BatchState | Output):
+    if isinstance(value, BatchState | Output | Opponents | AliasTable):
         return type(value)(*map(_writable, value))
     return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
 
@@ -58,6 +62,7 @@ class Simulator:
         others: policies for the remaining seats.
         max_cycles: rounds until truncation, or None for no limit.
         features: whether to write the players' features.
+        masks: whether to write their masks.
         details: whether to keep each step's `measures` and the actions `played`.
         single_turns: make a step exactly one turn, even nature's.
     """
@@ -71,6 +76,7 @@ class Simulator:
         *,
         max_cycles: int | None = None,
         features: bool = True,
+        masks: bool = False,
         details: bool = False,
         single_turns: bool = False,
     ) -> None:
@@ -81,21 +87,24 @@ class Simulator:
         each = 100 + rules.bounds.nbytes + agents * (60 + 12 * self.width) + 32 * len(spec.measure_names) * details
         limits.check("batch_bytes", self.count * each, f"{self.count:,} games at once need about {{}} bytes")
         self.is_noisy = not spec.compiled_rules and bool(spec.legal_tables().noise)
-        self.keeps_details = details or self.is_noisy
         self.batch = BatchState(
             states=np.zeros((count, len(rules.bounds)), rules.bounds.dtype),
             rng=streams(None, count),
             episodes=np.zeros(count, EPISODE),
             observations=np.zeros((count, agents), np.int32),
             pending_rewards=np.zeros((count, agents)),
-            queues=np.zeros((3, count), np.uint32),
+            members=np.full((count, agents), NONE, np.int32),
+            numbers=np.arange(count, dtype=np.uint32),
         )
         self.observation_indices = self.batch.observations
         self.actions = self.last_actions = np.zeros((count, agents), np.int64)
-        self.measures = np.zeros((count, len(spec.measure_names) if self.keeps_details else 0))
-        self.played = np.full((count, agents if self.keeps_details else 0), -1)
+        self.measures = np.zeros((count, len(spec.measure_names) if details else 0))
+        self.played = np.full((count, agents if details else 0), -1)
         self.masked = np.zeros((count, agents * spec.has_masks), bool)
-        self.out = self._blank_output(len(self.players), self.width)
+        self._no_masks = np.empty((count, 0, max(spec.action_counts)), np.int8)
+        self._writes_masks = masks
+        self._blank_features = Recycler((count, len(self.players), self.width), np.float32)
+        self.out = self._blank_output(self._blank_features(), masks)
         self.started = False
         self._max_cycles = max_cycles
         self.set_others(others)
@@ -103,17 +112,14 @@ class Simulator:
     # Set-up
 
     def set_others(self, others: Sequence[Policy]) -> None:
-        """The kernel samples one agent's table by itself. Any other policy becomes an actor."""
-        opponent_tables, actors = {}, []
+        """A policy that the kernel cannot play by itself becomes an actor."""
         self._uniform_seats = [policy.seats[0] for policy in others if policy.is_uniform]
-        for policy in others:
-            if policy.is_uniform:
-                opponent_tables[policy.seats[0]] = uniform_legal(np.ones((1, *policy.action_counts)))
-            elif len(policy.seats) == 1 and (table := policy.as_table()) is not None:
-                opponent_tables[policy.seats[0]] = table
-            else:
-                actors.append(Actor(policy, self.count))
-        self.opponent_tables, self.actors = opponent_tables, actors
+        self._opponents, rest = make_opponents(self.spec, others)
+        self.actors = [Actor(policy, self.count) for policy in rest]
+        # Equal for simulators that can go on from each other's `members`.
+        self.mixtures = [
+            (policy.seats, policy.state_kind) for policy in others if policy.state_size and policy not in rest
+        ]
         self.max_cycles = self._max_cycles
         if self.started:
             self.restart_actors(np.arange(self.count))
@@ -128,38 +134,56 @@ class Simulator:
         self._max_cycles = None if cycles is None else check_integer("max_cycles", cycles, 1, most)
         self._bind()
 
-    def _blank_output(self, seats: int, width: int) -> Output:
-        count = self.count
-        features = np.empty((count, seats, width), np.float32)
-        return Output(features, np.empty((count, seats)), np.empty(count, bool), np.empty(count, bool))
+    def _blank_output(self, features: Array, masks: bool) -> Output:
+        (count, seats, _), none = features.shape, self._no_masks
+        legal = np.empty((count, seats, none.shape[2]), np.int8) if masks else none
+        return Output(features, np.empty((count, seats)), np.empty(count, bool), np.empty(count, bool), legal)
 
     def renew_output(self) -> Output:
         """Write to new arrays from now on, so that the last ones can be given away."""
         del self.out  # first, so that memory which is still in the cache is used again
-        self.out = out = self._blank_output(len(self.players), self.width)
+        self.out = out = self._blank_output(self._blank_features(), self._writes_masks)
         return out
 
     def _bind(self) -> None:
         """Choose the kernel, and make its arguments. None of this is pickled."""
-        spec, rules, agents = self.spec, rules_of(self.spec), len(self.spec.agents)
+        spec, agents = self.spec, len(self.spec.agents)
         is_watched = any(actor.policy.woken_by != actor.policy.seats for actor in self.actors)
-        pauses = spec.turn_taking and (self.keeps_details or self.single_turns or is_watched)
-        masking = make_masking(spec, self.players, self._uniform_seats, self.masked)
-        self._setup = make_setup(spec, self.players, self.opponent_tables, self.width > 0, pauses, masking)
-        self._limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
+        details = Details(np.array(rules_of(spec).measures, float, order="C"), self.measures, self.played)
+        self._setup = make_setup(
+            spec,
+            self.players,
+            self.width > 0,
+            pauses=spec.turn_taking and (self.is_noisy or self.single_turns or is_watched),
+            queues=blank_queues(),
+            opponents=self._opponents,
+            masking=make_masking(spec, self.players, self._uniform_seats, self.masked),
+            details=details,
+        )
         self._to_all = {command: np.full(self.count, command, np.uint8) for command in (SHOW, STEP, PLACE, RESTART)}
-        self._constants = [rules.constants() for _ in range(threads.thread_count(self.count * agents))]
-        arguments = (self._constants[0], self._setup, self.batch, self._to_all[STEP], self.actions, self.out)
-        self._kernel = specialise(choose_kernel(spec, self.players), *arguments, 0, 0, 0)
-        self._is_kernel_only = not (self.actors or self.keeps_details)
+        self._lasting = {self.players: self._hold(self.players)}
+        lasting, step = self._lasting[self.players][0], hold(self._to_all[STEP], self.actions, self.out)
+        self._kernel = specialise(choose_kernel(spec, self.players), lasting, step)
+        self._is_kernel_only = not (self.actors or self.is_noisy)
         self._is_waited_for = np.isin(np.arange(agents + 1), self.players) | self.single_turns
-        # For one environment whose outputs are read at once: the whole step as a single call.
+        # For one environment whose outputs are read at once. Its step is a single call, which may return STALLED.
         self.step_in_place: Callable[[], int] = self._step_in_place
-        if self._is_kernel_only and self.count == 1 and not spec.turn_taking:
-            self.step_in_place = partial(self._kernel, *arguments, 0, 1, self._limit)
+        if self.count == 1:
+            self.sole = Sole(spec, self.players, self.batch, self.actions, self.out, self.masked, details)
+            self.step_in_place = partial(self._kernel, lasting, step) if self._is_kernel_only else self._step_in_place
+
+    def _hold(self, shown: tuple[int, ...]) -> list[Held]:
+        """Each thread's lasting arguments, for output about these seats."""
+        spec, agents = self.spec, len(self.spec.agents)
+        limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
+        parts, held = threads.thread_count(self.count * agents), []
+        for span in pairwise(self.count * part // parts for part in range(parts + 1)):
+            setup = self._setup._replace(shown=np.array(shown, np.uint64), queues=blank_queues())
+            held.append(hold(rules_of(spec).constants(), setup, self.batch, *span, limit))
+        return held
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_setup", "_to_all", "_constants", "_kernel", "step_in_place")
+        bound = ("_setup", "_to_all", "_lasting", "_kernel", "step_in_place", "sole")
         return {name: value for name, value in vars(self).items() if name not in bound} | {
             "_checksum": self._checksum_now()
         }
@@ -209,8 +233,11 @@ class Simulator:
 
     def restart_ended(self) -> Array:
         """Begin again where `out` shows an end, and return those flags. The step's own output is left as it was."""
-        features, rewards, terminated, truncated = self.out
-        self.out = Output(features.copy(), np.empty_like(rewards), np.zeros_like(terminated), np.zeros_like(truncated))
+        features, rewards, terminated, truncated, masks = self.out
+        np.copyto(fresh := self._blank_features(), features)
+        self.out = Output(
+            fresh, np.empty(rewards.shape), np.zeros(self.count, bool), np.zeros(self.count, bool), masks.copy()
+        )
         self.play(commands_for(ended := terminated | truncated, RESTART), self.actions)
         return ended
 
@@ -232,18 +259,10 @@ class Simulator:
         """The joint steps, or the agents' turns, of an environment's episode so far."""
         return int(self.batch.episodes["clock"][env])
 
-    def first_mover(self) -> int:
-        """That of the first environment, without making an array."""
-        return self.batch.episodes.item(0)[MOVER]  # type: ignore[no-any-return]
-
     def elapsed(self) -> Array:
         """(environments,) the turns that the last step took."""
         episodes = self.batch.episodes
         return np.asarray(episodes["elapsed"].astype(np.int64) * ~is_opening(episodes))
-
-    def first_elapsed(self) -> int:
-        """That of the first environment, after a step."""
-        return self.batch.episodes.item(0)[ELAPSED]  # type: ignore[no-any-return]
 
     def details(self) -> dict[str, Array]:
         """The last step's (environments, measures) sums, and its (environments, agents) actions or -1."""
@@ -257,8 +276,8 @@ class Simulator:
         """What is observed now in every environment, with these seats' features if no table lists them."""
         if not seats or not rules_of(self.spec).encodes:
             return ObservationBatch(self.observation_indices)
-        out = self._blank_output(len(seats), max(self.spec.feature_widths))
-        self._run(self._to_all[SHOW], self.actions, self._setup._replace(shown=np.array(seats, np.uint64)), out)
+        out = self._blank_output(np.empty((self.count, len(seats), max(self.spec.feature_widths)), np.float32), False)
+        self._run(self._to_all[SHOW], self.actions, seats, out)
         return ObservationBatch(self.observation_indices, out.features, seats)
 
     def label(self, env: int = 0) -> Label:
@@ -287,6 +306,7 @@ class Simulator:
             carry_on(commands_for(behind, RESUME), self.actions)
 
     def restart_actors(self, envs: Array) -> None:
+        self.batch.members[envs] = NONE
         for actor in self.actors:
             actor.restart(envs, self.uniforms)
 
@@ -301,8 +321,6 @@ class Simulator:
 
     def play(self, commands: Array, actions: Array) -> int:
         """Carry out (environments,) commands. Returns how many episodes ended."""
-        if self.masked.size and commands is not self._to_all[STEP]:
-            self.masked[np.flatnonzero(commands >= PLACE)] = False
         if self._is_kernel_only:
             return self._run(commands, actions)
         episodes, turn_taking = self.batch.episodes, self.spec.turn_taking
@@ -311,15 +329,8 @@ class Simulator:
             self.restart_actors(fresh)
         moving = (stepping & ~has_ended(episodes) if turn_taking else stepping).nonzero()[0]
         self._ask_actors(moving, actions)
-        if self.keeps_details:
-            cleared = beginning | (stepping & ~is_opening(episodes) if turn_taking else stepping)
-            self.measures[cleared], self.played[cleared] = 0, -1
         ended = self._take_turn(commands, actions, moving)
         return ended + self._play_others(commands, actions) if turn_taking else ended
-
-    def play_unreported(self, commands: Array) -> int:
-        """As `play` with the simulator's own actions, for a caller that does not read `masked`."""
-        return (self._run if self._is_kernel_only else self.play)(commands, self.actions)
 
     def _play_others(self, commands: Array, actions: Array) -> int:
         """Take turns until each environment has ended or waits for a player."""
@@ -330,7 +341,7 @@ class Simulator:
                 return ended
             self._ask_actors(moving, actions)
             ended += self._take_turn(commands_for(pending, RESUME), actions, moving)
-        raise self._stalled()
+        return self.checked(STALLED)
 
     def _ask_actors(self, moving: Array, actions: Array) -> None:
         for actor in self.actors:
@@ -344,47 +355,37 @@ class Simulator:
                 actions[envs[:, None], policy.seats] = actor.act(batch.select(envs), self.uniforms)
 
     def _take_turn(self, commands: Array, actions: Array, moving: Array) -> int:
-        movers = self.batch.episodes["mover"][moving]
         ended = self._run(commands, actions)
         if not self.spec.turn_taking:
             for actor in self.actors:
                 for leaf in actor.leaves:
                     leaf.observe_actions(actions)
-        if self.keeps_details:
-            self._record(moving, movers, actions)
-        return ended
-
-    def _record(self, moving: Array, movers: Array, actions: Array) -> None:
-        spec, batch = self.spec, self.batch
-        rows: Any = slice(None) if len(moving) == self.count else moving
-        reward_ids = batch.episodes["reward_id"][rows]
-        measures = rules_of(spec).measures.take(reward_ids, axis=0)
-        if spec.turn_taking:
-            has_moved = movers[:, None] == np.arange(actions.shape[1])
-            self.played[rows] = np.where(has_moved, actions[rows], self.played[rows])
-        else:
-            self.played[rows] = actions[rows]
         if self.is_noisy:
-            noise = measure_noise(spec, reward_ids, measures, moving, self.uniforms)
-            measures += noise
-            reward_noise = noise @ spec.reward_weights.T
-            if spec.turn_taking:
-                batch.pending_rewards[rows] += reward_noise
-            self.out.rewards[rows] += reward_noise[:, self.players] * ~is_opening(batch.episodes)[rows, None]
-        self.measures[rows] += measures
-
-    def _run(self, commands: Array, actions: Array, setup: Setup | None = None, out: Output | None = None) -> int:
-        shared = (setup or self._setup, self.batch, commands, actions, out or self.out)
-        if len(self._constants) == 1:
-            ended: int = self._kernel(self._constants[0], *shared, 0, self.count, self._limit)
-        else:
-            edges = [self.count * part // len(self._constants) for part in range(len(self._constants) + 1)]
-            jobs = zip(self._constants, edges, edges[1:])
-            counts = threads.run_all([partial(self._kernel, own, *shared, *span, self._limit) for own, *span in jobs])
-            ended = STALLED if STALLED in counts else sum(counts)
-        if ended == STALLED:
-            raise self._stalled()
+            self._add_noise(moving)
         return ended
 
-    def _stalled(self) -> RuntimeError:
-        return RuntimeError(f"in {self.spec.name}, the turn never comes back to a player and the game never ends")
+    def _add_noise(self, moving: Array) -> None:
+        spec, batch = self.spec, self.batch
+        reward_ids = batch.episodes["reward_id"][moving]
+        noise = measure_noise(spec, reward_ids, rules_of(spec).measures[reward_ids], moving, self.uniforms)
+        reward_noise = noise @ spec.reward_weights.T
+        if spec.turn_taking:
+            batch.pending_rewards[moving] += reward_noise
+        self.out.rewards[moving] += reward_noise[:, self.players] * ~is_opening(batch.episodes)[moving, None]
+        self.measures[moving] += noise[:, : self.measures.shape[1]]
+
+    def _run(self, commands: Array, actions: Array, shown: tuple[int, ...] = (), out: Output | None = None) -> int:
+        if (shown := shown or self.players) not in self._lasting:
+            self._lasting[shown] = self._hold(shown)
+        lasting, call = self._lasting[shown], ((commands, actions, out or self.out), 0)  # a Held that is not kept
+        if len(lasting) == 1:
+            ended: int = self._kernel(lasting[0], call)
+        else:
+            counts = threads.run_all([partial(self._kernel, own, call) for own in lasting])
+            ended = STALLED if STALLED in counts else sum(counts)
+        return ended and self.checked(ended)
+
+    def checked(self, ended: int) -> int:
+        if ended == STALLED:
+            raise RuntimeError(f"in {self.spec.name}, the turn never comes back to a player and the game never ends")
+        return ended

@@ -21,6 +21,7 @@ class State:
     spec: GameSpec = field(repr=False)
     arrays: Mapping[str, Array] = field(repr=False)
     memories: tuple[ActorMemory, ...] = field(repr=False)  # of the policies in the other seats
+    mixtures: Any = field(repr=False)  # those whose members are among the arrays
     view: Mapping[str, Any] = field(repr=False)  # what the adapter itself must remember
 
     @property
@@ -30,7 +31,7 @@ class State:
 
 
 def _arrays(simulator: Simulator) -> dict[str, Array]:
-    own = {name: array for name, array in simulator.batch._asdict().items() if name not in ("rng", "queues")}
+    own = {name: array for name, array in simulator.batch._asdict().items() if name not in ("rng", "numbers")}
     return own | {
         "actions": simulator.actions,
         "measures": simulator.measures,
@@ -44,7 +45,7 @@ def capture(simulator: Simulator, **view: Any) -> State:
     for array in arrays.values():
         array.flags.writeable = False
     memories = tuple(actor.save() for actor in simulator.actors)
-    return State(simulator.spec, arrays, memories, copy.deepcopy(view))
+    return State(simulator.spec, arrays, memories, simulator.mixtures, copy.deepcopy(view))
 
 
 def restore(simulator: Simulator, state: State | Label, seed: int | None) -> int:
@@ -80,7 +81,8 @@ def _write(simulator: Simulator, state: State) -> None:
         saved = state.arrays[name]
         blank = -1 if name == "played" else 0  # for the details that a view without them did not keep
         array[:] = saved if saved.shape[1:] == array.shape[1:] else blank
-    if [memory.kind for memory in state.memories] == [actor.kind for actor in simulator.actors]:
+    kinds = [memory.kind for memory in state.memories]
+    if state.mixtures == simulator.mixtures and kinds == [actor.kind for actor in simulator.actors]:
         for actor, memory in zip(simulator.actors, state.memories):
             actor.restore(memory)
     else:

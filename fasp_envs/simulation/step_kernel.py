@@ -11,17 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.jit.alias import AliasTable, draw
 from fasp_envs.jit.decorators import inline, kernel
-from fasp_envs.jit.intrinsics import copy_items, select
+from fasp_envs.jit.held import Held, contents
+from fasp_envs.jit.intrinsics import as_number, copy_items, select
+from fasp_envs.jit.queues import keep_flagged
 from fasp_envs.jit.rules import Dynamics
+from fasp_envs.simulation.details import Details, clear_details, record_details
 from fasp_envs.simulation.episodes import ENDED, OPENING, PLACE, RESTART, RESUME, SKIP, STEP, TERMINATED, TRUNCATED
-from fasp_envs.simulation.masks import Masking, mask_binder
+from fasp_envs.simulation.masks import Masking, mask_binder, row_finder
+from fasp_envs.simulation.opponents import IS_AUTOMATIC, NONE, Opponents, opponent_sampler
 from fasp_envs.util.types import Array
 
 MOST_TURNS = 1_000_000  # in one step
 STALLED = -1
-CHUNK = 512  # environments whose data stays in the fastest cache between passes
+WIDEST_BLOCK = 16  # features
+CHUNK = 256  # environments whose data stays in the fastest cache between passes
 
 
 class BatchState(NamedTuple):
@@ -30,23 +34,34 @@ class BatchState(NamedTuple):
     episodes: Array  # (envs,) of EPISODE
     observations: Array  # (envs, agents) indices
     pending_rewards: Array  # (envs, agents) of the present step, in a turn-taking game
-    queues: Array  # (3, envs) scratch
+    members: Array  # (envs, agents) the member that a mixture of tables has drawn for this episode, or NONE
+    numbers: Array  # (envs,) uint32: 0, 1, 2 and so on
+
+
+class Queues(NamedTuple):
+    """A thread's scratch space. Each is (CHUNK,)."""
+
+    movers: Array
+    starters: Array
+    shown: Array
+    masked: Array
+    flags: Array
+
+
+def blank_queues() -> Queues:
+    return Queues(*np.zeros((4, CHUNK), np.uint32), np.zeros(CHUNK, np.uint8))  # type: ignore[call-arg]
 
 
 class Setup(NamedTuple):
     rewards: Array  # (reward ids, agents)
     features: Array  # flat rows of every seat's table, or empty if the rules encode states
-    seats: Array  # (2, agents + 1): each mover's first row in `opponents`, and 1 if it has a row for each observation
     feature_rows: int  # for each seat
-    opponents: AliasTable  # the other seats' policies that are tables
-    shown: Array  # the seats whose features and rewards are written
-    has_opponents: bool
+    shown: Array  # the seats whose features, masks and rewards are written
     pauses: bool  # stop after every turn
-    masking: Masking | None
-
-
-FIRST_ROW, ROW_STRIDE = range(2)
-NO_OPPONENT = -1
+    queues: Queues
+    opponents: Opponents
+    masking: Masking
+    details: Details
 
 
 class Output(NamedTuple):
@@ -54,6 +69,7 @@ class Output(NamedTuple):
     rewards: Array  # (envs, shown)
     terminated: Array
     truncated: Array
+    masks: Array  # (envs, shown or 0, most actions)
 
 
 @cache
@@ -70,20 +86,21 @@ def step_kernel(
 
     Knowing the number of agents and the width of a state (else 0), and that all of them are shown, unrolls loops.
     """
-    start, turn, advance, is_over, observe, encode, _ = dynamics
+    start, turn, advance, is_over, observe, encode, _, fits, _ = dynamics
     bind_masks = mask_binder(dynamics, turn_taking, has_masks)
+    mask_row, sample_opponents = row_finder(dynamics, has_masks), opponent_sampler(dynamics, multi_turn)
 
     @inline
-    def continues_step(batch: BatchState, env: Any, opens: bool) -> bool:
-        """Whether earlier turns still count: they do within a step, or if they opened the episode."""
+    def continues_step(batch: BatchState, env: Any, opens: bool) -> Any:
+        """1 if earlier turns still count: they do within a step, or if they opened the episode."""
         episode = batch.episodes[env]
         status = episode.status
         episode.status = status & (ENDED + OPENING * (not opens))
-        return bool((not opens) | (status >= OPENING))
+        return as_number((not opens) | (status >= OPENING))
 
     @inline
-    def accrue(setup: Setup, batch: BatchState, env: Any, keeps: bool, reward_id: Any, turns: int) -> None:
-        for seat in range(batch.pending_rewards.shape[1]):
+    def accrue(setup: Setup, batch: BatchState, env: Any, keeps: int, reward_id: Any, turns: int) -> None:
+        for seat in range(fixed_agents or batch.pending_rewards.shape[1]):
             batch.pending_rewards[env, seat] = batch.pending_rewards[env, seat] * keeps + setup.rewards[reward_id, seat]
         batch.episodes[env].elapsed = batch.episodes[env].elapsed * keeps + turns
 
@@ -92,13 +109,13 @@ def step_kernel(
         episode = batch.episodes[env]
         episode.clock = episode.reward_id = episode.elapsed = 0
         episode.status = OPENING
-        for seat in range(batch.pending_rewards.shape[1] * multi_turn):
+        for seat in range((fixed_agents or batch.pending_rewards.shape[1]) * multi_turn):
             batch.pending_rewards[env, seat] = 0
         if restarts:
             start(constants, batch.states[env], batch.rng[env])
 
     @inline
-    def move(constants: Any, setup: Setup, batch: BatchState, env: Any, actions: Array, keeps: bool) -> None:
+    def move(constants: Any, setup: Setup, batch: BatchState, env: Any, actions: Array, keeps: int) -> None:
         episode, agents = batch.episodes[env], actions.shape[1]
         mover = np.int64(episode.mover) if turn_taking else 0
         if turn_taking and not multi_turn and episode.status & TERMINATED:  # it began in a terminal state
@@ -128,10 +145,10 @@ def step_kernel(
         return mover, ending
 
     @inline
-    def write_results(setup: Setup, batch: BatchState, env: Any, out: Output, status: Any, reward_id: Any) -> bool:
-        is_due = status < OPENING
+    def write_results(setup: Setup, batch: BatchState, env: Any, out: Output, status: Any, is_due: int) -> bool:
+        reward_id = batch.episodes[env].reward_id
         out.terminated[env], out.truncated[env] = status & TERMINATED * is_due, status & TRUNCATED * is_due
-        for slot in range(out.rewards.shape[1]):
+        for slot in range(fixed_agents if shows_all else out.rewards.shape[1]):
             seat = np.uint64(slot) if shows_all else setup.shown[slot]
             pending_rewards = (
                 batch.pending_rewards[env, seat] * is_due + 0.0 if multi_turn else setup.rewards[reward_id, seat]
@@ -141,16 +158,19 @@ def step_kernel(
 
     @inline
     def copy_features(setup: Setup, batch: BatchState, queue: Any, features: Array, block: int) -> None:
-        """Copy each row of features as two blocks, which may overlap, or as one if it is that wide."""
+        """Copy each row of features in blocks of a constant size, the last of which may overlap."""
         shown, width = features.shape[1:]
         for env in queue:
-            for slot in range(shown):
+            for slot in range(fixed_agents if shows_all else shown):
                 seat = np.uint64(slot) if shows_all else setup.shown[slot]
                 start = (seat * np.uint64(setup.feature_rows) + np.uint64(batch.observations[env, seat])) * np.uint64(
                     width
                 )
                 to = (np.int64(env) * shown + slot) * width
                 copy_items(features, to, setup.features, start, block)
+                if block == WIDEST_BLOCK:
+                    for at in range(block, width - block, block):
+                        copy_items(features, to + at, setup.features, np.int64(start) + at, block)
                 if width != block:
                     copy_items(features, to + width - block, setup.features, np.int64(start) + width - block, block)
 
@@ -161,114 +181,114 @@ def step_kernel(
             for env in queue:
                 for slot in range(shown * (width > 0)):
                     encode(constants, batch.states[env], np.int64(setup.shown[slot]), features[env, slot])
-        elif width == 8:
+        elif width >= WIDEST_BLOCK:
+            copy_features(setup, batch, queue, features, WIDEST_BLOCK)
+        elif width >= 8:
             copy_features(setup, batch, queue, features, 8)
-        elif 2 <= width < 4:
-            copy_features(setup, batch, queue, features, 2)
-        elif 4 <= width < 8:
+        elif width >= 4:
             copy_features(setup, batch, queue, features, 4)
-        elif 8 < width <= 16:
-            copy_features(setup, batch, queue, features, 8)
+        elif width >= 2:
+            copy_features(setup, batch, queue, features, 2)
         else:
-            copy_features(setup, batch, queue, features, width)
+            copy_features(setup, batch, queue, features, 1)
 
     @inline
-    def sample_opponents(setup: Setup, batch: BatchState, queue: Any, actions: Array) -> None:
-        """With turns, an opponent chooses even when it is not the mover, which is quicker than asking."""
-        for seat in range(actions.shape[1] * setup.has_opponents):
-            first, stride = setup.seats[FIRST_ROW, seat], setup.seats[ROW_STRIDE, seat]
-            if first != NO_OPPONENT:
-                for env in queue:
-                    rng = batch.rng[env]
-                    stream = rng[0]
-                    actions[env, seat] = draw(setup.opponents, first + stride * batch.observations[env, seat], rng)[0]
-                    if multi_turn:
-                        rng[0] = select(batch.episodes[env].mover == seat, rng[0], stream)
+    def write_masks(constants: Any, setup: Setup, batch: BatchState, queue: Any, masks: Array) -> None:
+        table, (shown, width) = setup.masking.table, masks.shape[1:]
+        for slot in range(shown):
+            seat = np.int64(setup.shown[slot])
+            for env in queue:
+                row = seat * table.shape[1] + mask_row(
+                    constants, batch.states[env], seat, batch.observations[env, seat]
+                )
+                copy_items(masks, (np.int64(env) * shown + slot) * width, table, row * width, width)
+
+    @inline
+    def forget(setup: Setup, batch: BatchState, starters: Array) -> None:
+        """Clear what only some games or opponents keep about an episode."""
+        for seat in range(setup.masking.flags.shape[1]):
+            for env in starters:
+                setup.masking.flags[env, seat] = False
+        for seat in range(batch.members.shape[1] * (setup.opponents.mixtures > 0)):
+            for env in starters:
+                batch.members[env, seat] = NONE
 
     @inline
     def needs_another_turn(setup: Setup, mover: int, ending: int) -> bool:
-        return bool((ending == 0) & (setup.seats[FIRST_ROW, np.uint64(mover)] != NO_OPPONENT) & (not setup.pauses))
+        return bool((ending == 0) & (setup.opponents.seats[IS_AUTOMATIC, np.uint64(mover)] > setup.pauses))
+
+    @inline
+    def choose(constants: Any, setup: Setup, batch: BatchState, queue: Array, actions: Array) -> None:
+        sample_opponents(constants, setup.opponents, batch, queue, actions)
+        bind_masks(constants, setup.masking, batch, queue, actions, setup.queues)
 
     @inline
     def step_all(
-        constants: Any, setup: Setup, batch: BatchState, span: Any, actions: Array, out: Output, limit: int
+        constants: Any, setup: Setup, batch: BatchState, chunk: Array, actions: Array, out: Output, limit: int
     ) -> tuple[int, int]:
-        """The usual case, without queues. Returns how many ended, and how many are queued for another turn."""
-        ended, moving, first = 0, 0, np.int64(span.start)
-        sample_opponents(setup, batch, span, actions)
-        bind_masks(constants, setup.masking, batch, span, actions)
-        for env in span:
-            move(constants, setup, batch, env, actions, multi_turn and continues_step(batch, env, True))
-        for env in span:
+        """The usual case, in fewer passes. Returns how many ended, and how many are queued for another turn."""
+        ended, first, queues = 0, np.uint64(chunk[0]), setup.queues
+        choose(constants, setup, batch, chunk, actions)
+        for env in range(first, first + np.uint64(len(chunk))):
+            move(constants, setup, batch, env, actions, continues_step(batch, env, True) if multi_turn else 0)
+        record_details(setup.details, batch.episodes, chunk, actions, turn_taking)
+        for env in range(first, first + np.uint64(len(chunk))):
             mover, ending = arrive(constants, batch, env, batch.episodes[env].clock >= limit)
-            ended += write_results(setup, batch, env, out, ending, batch.episodes[env].reward_id)
+            ended += write_results(setup, batch, env, out, ending, 1)
             if multi_turn:
-                batch.queues[0, np.uint64(first + moving)] = env
-                moving += needs_another_turn(setup, mover, ending)
-        return ended, moving
+                queues.flags[env - first] = needs_another_turn(setup, mover, ending)
+        return ended, keep_flagged(chunk, queues.flags, queues.movers) if multi_turn else 0
 
     @inline
-    def queue_commands(
-        setup: Setup, batch: BatchState, span: Any, commands: Array, queues: Any
-    ) -> tuple[int, int, int]:
-        movers, starters, shown = queues
-        moving = starting = showing = 0
-        for env in span:
-            command = commands[env]
-            movers[np.uint64(moving)] = starters[np.uint64(starting)] = shown[np.uint64(showing)] = env
-            moving += (command == STEP) | (command == RESUME)
-            starting, showing = starting + (command >= PLACE), showing + (command != SKIP)
+    def queue_commands(setup: Setup, batch: BatchState, chunk: Array, commands: Array) -> tuple[int, int, int]:
+        """List the environments that are shown, that begin and that move, and return how many there are of each."""
+        queues, flags, own, moving = setup.queues, setup.queues.flags, commands[chunk[0] :], 0
+        for place in range(len(chunk)):
+            flags[place] = own[place] != SKIP
+        showing = keep_flagged(chunk, flags, queues.shown)
+        for place in range(showing):
+            flags[place] = commands[queues.shown[place]] >= PLACE
+        starting = keep_flagged(queues.shown[:showing], flags, queues.starters)
+        if starting < showing:
+            for place in range(len(chunk)):
+                flags[place] = (own[place] == STEP) | (own[place] == RESUME)
+            moving = keep_flagged(chunk, flags, queues.movers)
         if multi_turn:
-            commanded, moving = moving, 0
-            for queued in movers[:commanded]:
-                accrue(setup, batch, queued, continues_step(batch, queued, commands[queued] == STEP), 0, 0)
-                movers[np.uint64(moving)] = queued
-                moving += batch.episodes[queued].status & ENDED == 0
-        return moving, starting, showing
+            for place in range(moving):
+                env = queues.movers[place]
+                accrue(setup, batch, env, continues_step(batch, env, commands[env] == STEP), 0, 0)
+                flags[place] = batch.episodes[env].status & ENDED == 0
+            moving = keep_flagged(queues.movers[:moving], flags, queues.movers)
+        return showing, starting, moving
 
     @inline
     def take_turns(
-        constants: Any,
-        setup: Setup,
-        batch: BatchState,
-        queue: Array,
-        moving: int,
-        arriving: int,
-        actions: Array,
-        limit: int,
+        constants: Any, setup: Setup, batch: BatchState, moving: int, arriving: int, actions: Array, limit: int
     ) -> bool:
-        """The first `moving` environments in the queue move, and the first `arriving` arrive, until none goes on."""
+        """The first `moving` of the movers move, and the first `arriving` arrive, until none goes on."""
+        queue, flags = setup.queues.movers, setup.queues.flags
         for _ in range(MOST_TURNS):
             if not arriving:
                 return True
-            sample_opponents(setup, batch, queue[:moving], actions)
-            bind_masks(constants, setup.masking, batch, queue[:moving], actions)
+            choose(constants, setup, batch, queue[:moving], actions)
             for env in queue[:moving]:
-                move(constants, setup, batch, env, actions, True)
-            moving = 0
-            for env in queue[:arriving]:
+                move(constants, setup, batch, env, actions, 1)
+            record_details(setup.details, batch.episodes, queue[:moving], actions, turn_taking)
+            for place in range(arriving):
+                env = queue[place]
                 mover, ending = arrive(constants, batch, env, batch.episodes[env].clock >= limit)
                 if multi_turn:
-                    queue[np.uint64(moving)] = env
-                    moving += needs_another_turn(setup, mover, ending)
+                    flags[place] = needs_another_turn(setup, mover, ending)
                 elif not batch.episodes[env].clock:  # a first state that is terminal ends the first step
                     batch.episodes[env].status |= OPENING
-            arriving = moving
+            moving = arriving = keep_flagged(queue[:arriving], flags, queue) if multi_turn else 0
         return False
 
     @kernel
-    def run(
-        constants: Any,
-        setup: Setup,
-        batch: BatchState,
-        commands: Array,
-        actions: Array,
-        out: Output,
-        first: int,
-        last: int,
-        limit: int,
-    ) -> int:
-        """Carry out each environment's command. Returns how many of those have ended, or STALLED."""
+    def run(lasting: Held, call: Held) -> int:
+        """Carry out the commands from `first` to `last`. Returns how many of those episodes have ended, or STALLED."""
+        constants, setup, batch, first, last, limit = contents(lasting)
+        commands, actions, out = contents(call)
         # These tests never fail. The compiler learns shapes from them.
         agents = fixed_agents or actions.shape[1]
         if (
@@ -283,39 +303,35 @@ def step_kernel(
             return STALLED
         if out.features.shape[1] != out.rewards.shape[1] or (shows_all and out.rewards.shape[1] != agents):
             return STALLED
-        total = 0
+        if fits is not None and not fits(constants, batch.states[0], agents):
+            return STALLED
+        total, queues = 0, setup.queues
         for low in range(first, last, CHUNK):
-            span = range(np.uint64(low), np.uint64(min(low + CHUNK, last)))
-            queues = movers, starters, shown = (
-                batch.queues[0, low:],
-                batch.queues[1, low:],
-                batch.queues[2, low:],
-            )
-            all_step = True
-            for env in span:
+            chunk, all_step = batch.numbers[low : min(low + CHUNK, last)], True
+            clear_details(setup.details, batch.episodes, commands, chunk, turn_taking)
+            for env in range(np.uint64(low), np.uint64(low + len(chunk))):
                 all_step &= commands[env] == STEP
             if multi_turn and all_step:
-                for env in span:
+                for env in range(np.uint64(low), np.uint64(low + len(chunk))):
                     all_step &= batch.episodes[env].status & ENDED == 0
             if all_step:
-                ended, moving = step_all(constants, setup, batch, span, actions, out, limit)
-                total, starting, showing = total + ended, 0, moving
-                for place in range(moving):
-                    shown[place] = movers[place]
+                ended, moving = step_all(constants, setup, batch, chunk, actions, out, limit)
+                total, showing, starting = total + ended, moving, 0
+                copy_items(queues.shown, 0, queues.movers, 0, moving)
             else:
-                moving, starting, showing = queue_commands(setup, batch, span, commands, queues)
+                showing, starting, moving = queue_commands(setup, batch, chunk, commands)
             for place in range(starting):
-                begin(constants, batch, starters[place], commands[starters[place]] == RESTART)
-                movers[np.uint64(moving + place)] = starters[place]
-            if not take_turns(constants, setup, batch, movers, moving, moving + starting, actions, limit):
+                begin(constants, batch, queues.starters[place], commands[queues.starters[place]] == RESTART)
+            copy_items(queues.movers, moving, queues.starters, 0, starting)
+            forget(setup, batch, queues.starters[:starting])
+            if not take_turns(constants, setup, batch, moving, moving + starting, actions, limit):
                 return STALLED
-            for queued in shown[:showing]:
-                episode = batch.episodes[queued]
-                total += write_results(setup, batch, queued, out, np.int64(episode.status), episode.reward_id)
-            if all_step:
-                write_features(constants, setup, batch, span, out.features)
-            else:
-                write_features(constants, setup, batch, shown[:showing], out.features)
+            for queued in queues.shown[:showing]:
+                status = np.int64(batch.episodes[queued].status)
+                total += write_results(setup, batch, queued, out, status, as_number(status < OPENING))
+            shown = chunk if all_step else queues.shown[:showing]
+            write_features(constants, setup, batch, shown, out.features)
+            write_masks(constants, setup, batch, shown, out.masks)
         return total
 
     return run

@@ -7,6 +7,7 @@ import numpy as np
 
 from fasp_envs.jit.alias import AliasBuilder, AliasTable, draw
 from fasp_envs.jit.decorators import compiled_as, inline
+from fasp_envs.jit.intrinsics import copy_items
 from fasp_envs.jit.rules import CompiledRules, Dynamics, everyone_moves, no_encoding
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.tabular.legal import LegalTables
@@ -87,8 +88,7 @@ def _is_over(sampler: TableSampler, state: Array) -> Any:
 @inline
 def _observe(sampler: TableSampler, state: Array, rng: Array, out: Array) -> None:
     signal = draw(sampler.alias, sampler.sensing_row + state[0], rng)[0] if sampler.sensing_row else state[0]
-    for seat in range(len(out)):
-        out[seat] = sampler.signals[np.uint64(signal * len(out) + seat)]
+    copy_items(out, 0, sampler.signals, signal * len(out), len(out))
 
 
 SIMULTANEOUS = Dynamics(_start, everyone_moves, _advance_together, _is_over, _observe, no_encoding)

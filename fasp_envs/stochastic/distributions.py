@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from fasp_envs.stochastic.labels import signature, unhashable_advice
 from fasp_envs.util.errors import ModelError
@@ -32,7 +32,7 @@ class Distribution:
     twins: tuple[Label, ...]  # values that were merged with an equal one of another type
 
     def __init__(self, pairs: Iterable[tuple[Label, float]]) -> None:
-        if isinstance(pairs, Mapping):
+        if hasattr(pairs, "keys"):
             raise ModelError("give (value, probability) pairs: a dict loses mass when two values are equal")
         merged: dict[Label, float] = {}
         total, repeats = 0.0, []
@@ -130,7 +130,9 @@ def uniform(values: Iterable[Label]) -> Distribution:
         >>> fasp.uniform([1, 2, 2, 3])[2]
         0.5
     """
-    return weighted([(value, 1.0) for value in values])
+    if not (listed := list(values)):
+        raise ModelError("fasp.uniform needs at least one value")
+    return Distribution(zip(listed, itertools.repeat(1 / len(listed))))
 
 
 def weighted(pairs: Iterable[tuple[Label, float]]) -> Distribution:
@@ -149,7 +151,7 @@ def weighted(pairs: Iterable[tuple[Label, float]]) -> Distribution:
         >>> fasp.weighted([("red", 3), ("blue", 1)])
         Distribution([('red', 0.75), ('blue', 0.25)])
     """
-    if isinstance(pairs, Mapping):
+    if hasattr(pairs, "keys"):
         raise ModelError("give (value, weight) pairs: a dict loses weight when two values are equal")
     listed = list(pairs)
     try:

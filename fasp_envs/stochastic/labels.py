@@ -1,8 +1,10 @@
 """Slips in labels: those that cannot be hashed, and those that are equal by accident, such as True and 1."""
 
 import dataclasses
+import itertools
 import marshal
 import re
+from collections.abc import Sequence
 from numbers import Number
 from typing import Any
 
@@ -20,6 +22,21 @@ def signature(label: Label) -> Any:
         except ValueError:
             pass
     return kinds(label)
+
+
+def are_plain(labels: Sequence[Label]) -> bool:
+    """Whether they are evenly nested tuples of whole numbers and strings. Such labels are never equal by accident."""
+    while (found := set(map(type, labels))) == {tuple}:
+        labels = list(itertools.chain.from_iterable(labels))
+    return found <= {int, str}
+
+
+def label_bytes(labels: list[Label]) -> int:
+    """About how much memory they hold."""
+    try:
+        return len(marshal.dumps(labels, 2))
+    except ValueError:
+        return sum(map(len, map(signature, labels)))
 
 
 def kinds(label: Label) -> str:

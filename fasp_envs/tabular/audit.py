@@ -9,7 +9,7 @@ import numpy as np
 
 from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.tabular.calls import blame, place_of
-from fasp_envs.tabular.measures import MeasureTable
+from fasp_envs.tabular.measures import Measured, MeasureTable, pairs_of
 from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.tabular.search import Search
 from fasp_envs.util.errors import ModelError
@@ -33,21 +33,19 @@ def watched(rules: PythonRules, generators: Sequence[Any]) -> PythonRules:
     return replace(rules, **changes)
 
 
-def _answers(
-    rules: PythonRules, table: MeasureTable, state: Label, moves: Sequence[int]
-) -> Iterator[tuple[str, tuple[Label, ...], Any]]:
+def _answers(rules: PythonRules, state: Label, moves: Sequence[int]) -> Iterator[tuple[str, tuple[Label, ...], Any]]:
     """All that the rules say of a state and some of its moves, each with the rule's name and its other arguments."""
     yield "terminal", (), bool(rules.terminal(state))
-    yield "measures", (), table.add(rules.measures(state))
+    yield "measures", (), pairs_of(rules.measures(state))
     if rules.turn and moves:
         yield "turn", (), dict(outcomes(rules.turn(state)))
-    for arguments in (rules.arguments[move] for move in moves):
+    for arguments in map(rules.arguments.__getitem__, moves):
         yield "transition", arguments, (targets := dict(outcomes(rules.transition(state, *arguments))))
-        for target in targets if rules.transition_measures else ():
-            yield "transition_measures", arguments, table.add(rules.transition_measures(state, *arguments, target))  # type: ignore[misc]
+        if paid := rules.transition_measures:
+            yield from (("transition_measures", arguments, pairs_of(paid(state, *arguments, to))) for to in targets)
     if rules.joint_observation:
         yield "joint_observation", (), (joints := dict(outcomes(rules.joint_observation(state))))
-    for seat, agent in enumerate(rules.agents):
+    for seat, agent in enumerate(rules.agents if rules.observation or rules.encode or rules.allowed else ()):
         seen = next(iter(joints))[seat] if rules.joint_observation else state
         if rules.observation and not rules.joint_observation:
             yield "observation", (), (own := dict(outcomes(rules.observation(state, agent))))
@@ -58,24 +56,31 @@ def _answers(
             yield "allowed", (), set(rules.allowed(seen, agent))
 
 
-def _first_difference(rules: PythonRules, first: Label, second: Label, moves: Sequence[int]) -> tuple[str, Any] | None:
+def _measure_alike(first: Measured, second: Measured) -> bool:
+    """scipy's distributions are equal only by their parameters."""
     table = MeasureTable()
+    return table.add(first) == table.add(second)
+
+
+def _first_difference(rules: PythonRules, first: Label, second: Label, moves: Sequence[int]) -> tuple[str, Any] | None:
     try:
-        pairs = zip(_answers(rules, table, first, moves), _answers(rules, table, second, moves))
-        return next((one[:2] for one, other in pairs if one != other), None)
+        for one, other in zip(_answers(rules, first, moves), _answers(rules, second, moves)):
+            if one != other and not (one[0].endswith("measures") and _measure_alike(one[2], other[2])):
+                return one[:2]
+        return None
     except Exception as error:
         raise blame(rules.name, f"when asked again {place_of(second)}", error) from error
 
 
 def audit(search: Search) -> None:
     """Raise a ModelError if a rule answers differently when asked again, or tells apart states that are equal."""
-    rules, states, width = search.rules, list(search.index), len(search.rules.arguments)
-    rows = np.asarray(search.rows)
+    rules, states, width = search.rules, search.steps.labels, len(search.rules.arguments)
+    rows = search.rows()
     if callable(rules.initial) and len({frozenset(outcomes(rules.initial())) for _ in range(FEWEST_REPLAYS)}) > 1:
         raise ModelError(f"{rules.name}.initial does not repeat itself; {ADVICE}")
-    count = max(FEWEST_REPLAYS, len(rows) // REPLAYED_SHARE) if len(rows) else 0
+    count = max(FEWEST_REPLAYS, len(search.steps.columns) // REPLAYED_SHARE) if len(rows) else 0
     sampled = np.resize(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False), count)
-    ends = [number for number, over in search.terminal.items() if over][:FEWEST_REPLAYS]
+    ends = np.flatnonzero(search.terminal)[:FEWEST_REPLAYS].tolist()
     for number, moves in [
         *((row // width, [row % width]) for row in sampled.tolist()),
         *((end, []) for end in ends * 4),
@@ -83,8 +88,7 @@ def audit(search: Search) -> None:
         if found := _first_difference(rules, states[number], states[number], moves):
             place = place_of(states[number], found[1])
             raise ModelError(f"{rules.name}.{found[0]} does not repeat itself {place}; {ADVICE}")
-    rows = np.unique(rows) if search.twins else rows
-    for (number, _), twin in search.twins.items():
+    for (number, _), twin in search.steps.twins.items():
         own = rows[slice(*np.searchsorted(rows, [number * width, (number + 1) * width]))] % width
         if found := _first_difference(rules, states[number], twin, own.tolist()):
             raise ModelError(

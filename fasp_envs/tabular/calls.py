@@ -1,19 +1,14 @@
 """Calling users' rules, so that a mistake names the rule and the place."""
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-
-from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.stochastic.labels import unhashable_advice
-from fasp_envs.tabular.agents import NATURE
-from fasp_envs.util.checks import suggest
 from fasp_envs.util.errors import ModelError, TooLargeError
-from fasp_envs.util.types import Array, Label
+from fasp_envs.util.types import Label
 
 Returned = TypeVar("Returned")
+Place: TypeAlias = Callable[[int], str]  # says where a rule was called, from the position of the call
 
 
 def blame(rule: str, place: str, error: Exception) -> ModelError:
@@ -30,38 +25,22 @@ def place_of(state: Label, arguments: tuple[Label, ...] = ()) -> str:
     return f"in state {state!r}" + (f" with action {arguments[-1]!r}{mover}" if arguments else "")
 
 
-def for_each(
-    rule: str, values: Iterable[Label], call: Callable[[Label], Returned], noun: str = "state"
-) -> list[Returned]:
-    """Call a rule on each value, and name the one on which it fails."""
-    results = []
-    for value in values:
-        try:
-            results.append(call(value))
-        except Exception as error:
-            raise blame(rule, f"in {noun} {value!r}", error) from error
+def among(states: Sequence[Label], arguments: Callable[[int], Any] = lambda _: ()) -> Place:
+    """The places of calls on each of these states."""
+    return lambda at: place_of(states[at], arguments(at))
+
+
+def call_all(name: str, rule: Callable[..., Returned], place: Place, *columns: Iterable[Label]) -> list[Returned]:
+    """Call a rule on each row of these columns, and name the one on which it fails."""
+    results: list[Returned] = []
+    try:
+        results.extend(map(rule, *columns))  # which keeps what came before a failure
+    except Exception as error:
+        raise blame(name, place(len(results)), error) from error
     return results
 
 
-def turn_probabilities(rule: Callable[[Label], Label], state: Label, movers: Sequence[str]) -> list[float]:
-    """Each mover's probability of having the turn in a state."""
-    distribution = [0.0] * len(movers)
-    for mover, probability in outcomes(rule(state)):
-        if mover not in movers:
-            raise ModelError(f"{mover!r} is not an agent; {suggest(mover, movers)}")
-        distribution[movers.index(mover)] += probability
-    total = sum(distribution)
-    return [probability / total for probability in distribution]
-
-
-def tabulate_turns(
-    rule: Callable[[Label], Label], states: Sequence[Label], terminal: Array, agents: Sequence[str]
-) -> Array:
-    """(states, agents + 1). Nobody moves in a terminal state, which names the first agent."""
-    turns = np.zeros((len(states), len(agents) + 1))
-    turns[terminal, 0] = 1
-    live, movers = itertools.compress(states, ~terminal), (*agents, NATURE)
-    turns[~terminal] = np.reshape(
-        for_each("turn", live, lambda state: turn_probabilities(rule, state, movers)), (-1, len(movers))
-    )
-    return turns
+def for_each(
+    rule: str, values: Sequence[Label], call: Callable[[Label], Returned], noun: str = "state"
+) -> list[Returned]:
+    return call_all(rule, call, lambda at: f"in {noun} {values[at]!r}", values)

@@ -12,7 +12,7 @@ from fasp_envs.tabular.agents import check_agents, player_names
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.tabular.tables import LabelledTables, Tables, Transitions
 from fasp_envs.util.checks import check_integer
-from fasp_envs.util.csr import CSR, distinct_rows
+from fasp_envs.util.csr import CSR, distinct_rows, side_by_side
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array
@@ -220,15 +220,11 @@ def _observations(
     elif joint is not None or len(separate) != count:
         raise ModelError(f"give a list of {count} agents' observations, or joint_observations, but not both")
     else:
-        counts, probabilities, seen = [], np.ones(size), np.empty((size, 0), np.int32)
         own = [_own_observations(f"observations[{seat}]", table, size) for seat, table in enumerate(separate)]
         pairs = np.prod([np.diff(rows.indptr).astype(float) for rows, _ in own], axis=0).sum()
         limits.check("entries", int(min(pairs, 1e300)) * (count + 1), "the joint observations need {} entries")
-        for distribution, options in own:
-            earlier, entries = distribution.expand(states)
-            states, probabilities = states[earlier], probabilities[earlier] * distribution.probabilities[entries]
-            seen = np.column_stack([seen[earlier], distribution.indices[entries]])
-            counts.append(options)
+        counts = [options for _, options in own]
+        states, seen, probabilities = side_by_side([rows for rows, _ in own], list(map(np.arange, counts)))
     possible = probabilities > 0
     signals, emitted = distinct_rows(seen[possible].astype(np.int32))
     return counts, CSR.from_sorted(states[possible], emitted, probabilities[possible], size).normalised(), signals

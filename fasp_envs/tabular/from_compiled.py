@@ -35,7 +35,7 @@ def _unpack_all(keys: Array, strides: Array, states: Array) -> None:
 
 @cache
 def _kernels(dynamics: Dynamics) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    start, turn, advance, is_over, observe, encode, _ = dynamics
+    start, turn, advance, is_over, observe, encode, *_ = dynamics
 
     @kernel
     def survey(

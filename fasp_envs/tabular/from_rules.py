@@ -1,16 +1,17 @@
 """Compiling Python rules to tables."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.tabular.audit import audit, watched
-from fasp_envs.tabular.calls import blame, for_each, place_of
+from fasp_envs.tabular.calls import Place, among, blame
 from fasp_envs.tabular.masks import with_masked_rows
 from fasp_envs.tabular.measures import MeasureTable
-from fasp_envs.tabular.observations import Sensing, feature_tables
+from fasp_envs.tabular.observations import feature_tables
 from fasp_envs.tabular.python_rules import PythonRules, in_order
 from fasp_envs.tabular.search import Search
 from fasp_envs.tabular.tables import LabelledTables, Tables, Transitions
@@ -18,18 +19,20 @@ from fasp_envs.util.errors import ModelError
 from fasp_envs.util.generators import Generators
 from fasp_envs.util.types import Array, Label
 
+BATCH = 1024
+
 
 def compile_rules(rules: PythonRules, roots: Sequence[Label], generators: Sequence[Any] | None) -> LabelledTables:
     """The tables over every state that play reaches from the start, or from one of the `roots`.
 
     `generators` are the random ones within the rules' reach, or None for rules that need no audit.
     """
-    before, search = Generators(generators or ()), Search(rules, Sensing(rules))
+    before, search = Generators(generators or ()), Search(rules)
     model = _compile(search, roots)
     if generators is not None:
         if before.have_drawn():  # find which rule drew, unless it was another thread
             careful = watched(rules, generators)
-            _compile(Search(careful, Sensing(careful)), roots)
+            _compile(Search(careful), roots)
         audit(search)
     return model
 
@@ -41,59 +44,77 @@ def _compile(search: Search, roots: Iterable[Label]) -> LabelledTables:
         opening = dict(outcomes(start))
     except Exception as error:
         raise blame(f"{rules.name}.initial", "at the start", error) from error
-    for root in (*opening, *getattr(start, "twins", ()), *roots):
-        search.run(root)
-    states = in_order(search.index)
-    found = [search.index[state] for state in states]
-    rank = np.argsort(found).astype(np.int32)
-
-    def renumbered(rows: Any) -> Array:
-        return np.asarray(rank[np.asarray(rows) // width] * width + np.asarray(rows) % width)
-
-    rows, next_states = renumbered(search.rows), rank[np.asarray(search.next_states)]
-    names, reward_ids, measuring = _measures(rules, states, rows, next_states)
-    labels, sensing, signals = search.sensing.tables(states)
-    initial = np.array([opening.get(state, 0.0) for state in states])
+    search.run(roots := [*opening, *getattr(start, "twins", ()), *roots])
+    states, found = in_order(search.steps.labels)
+    rank, over = np.argsort(found).astype(np.int32), np.array(search.terminal)
+    sources, moves = np.divmod(search.rows(), width)
+    order = np.argsort(rank[sources], kind="stable")
+    steps, rows = search.steps.rows().take(order)[0], (rank[sources] * width + moves)[order]
+    entries = Transitions(rows[steps.row_ids()], rank[steps.indices], steps.probabilities, steps.indices[:0])
+    starts = rank[[search.steps.index[root] for root in roots]]
+    names, reward_ids, measuring = _measures(rules, states, entries, starts)
+    labels, sensing, signals = search.sensing.tables(states, found)
+    initial = np.bincount(starts[: len(opening)], list(opening.values()), len(states))
     tables = Tables.assemble(
-        Transitions(rows, next_states, np.asarray(search.probabilities), reward_ids),
+        entries._replace(reward_ids=reward_ids),
         states=states,
         initial=initial / initial.sum(),
-        terminal=np.array([search.terminal[number] for number in found]),
+        terminal=over[found],
         moves=rules.moves,
         sensing=sensing,
         signals=signals,
-        turns=np.array([search.turns[number] for number in found]) if rules.turn else None,
+        turns=search.options.turns.table(over)[found] if search.options.turns else None,
         **measuring,
     )
     features, masks = feature_tables(rules, labels), search.sensing.masks(labels)
-    if masks and search.masked_rows:
-        tables = with_masked_rows(tables, masks, renumbered(search.masked_rows))
+    if masks and search.options.is_masked:
+        tables = with_masked_rows(tables, masks, rows)
     return LabelledTables(rules.name, rules.agents, rules.action_labels, labels, names, tables, features, masks)
 
 
 def _measures(
-    rules: PythonRules, states: Sequence[Label], rows: Array, next_states: Array
+    rules: PythonRules, states: Sequence[Label], entries: Transitions, starts: Array
 ) -> tuple[tuple[str, ...], Array, dict[str, Any]]:
-    measure_table = MeasureTable()
-
-    def measure(state: Label) -> tuple[Any, int]:
-        result = rules.measures(state)
-        return result, measure_table.add(result)
-
-    results, numbers = zip(*for_each(f"{rules.name}.measures", states, measure))
-    arrival_ids = np.array(numbers, np.int32)
-    reward_ids = arrival_ids[next_states]
-    if rules.transition_measures:
-        for entry, (row, target) in enumerate(zip(rows.tolist(), next_states.tolist())):
-            source, move = divmod(row, len(rules.arguments))
-            state, arguments = states[source], rules.arguments[move]
-            try:
-                paid = rules.transition_measures(state, *arguments, states[target])
-                reward_ids[entry] = measure_table.add(results[target], paid)
-            except Exception as error:
-                raise blame(f"{rules.name}.transition_measures", place_of(state, arguments), error) from error
-    names, measures, noise = measure_table.tabulate()
+    table, numbers = MeasureTable(), list[int]()
+    for first in range(0, len(states), BATCH):
+        own = states[first : first + BATCH]
+        numbers += table.add_all(f"{rules.name}.measures", map(rules.measures, own), among(own), itertools.repeat(()))
+    arrival_ids, arrivals = np.array(numbers, np.int32), list(table.ids)
+    reward_ids = arrival_ids[entries.next_states]
+    for first in range(0, len(reward_ids) if rules.transition_measures else 0, BATCH):
+        span = slice(first, first + BATCH)
+        bases = map(arrivals.__getitem__, reward_ids[span].tolist())
+        results, place = _paid(rules, states, entries.rows[span], entries.next_states[span])
+        reward_ids[span] = table.add_all(f"{rules.name}.transition_measures", results, place, bases)
+    deep = (reward_ids[entry] for entry in _depth_first(entries, starts, len(states), len(rules.arguments)))
+    names, measures, noise = table.tabulate(itertools.chain(range(len(arrivals)), deep))
     if not names:
         raise ModelError(f"{rules.name} measures nothing; write `measures` or `transition_measures`")
     on_states = None if rules.transition_measures else arrival_ids
     return names, reward_ids, {"measures": measures, "noise": noise, "arrival_ids": on_states}
+
+
+def _paid(rules: Any, states: Sequence[Label], rows: Array, targets: Array) -> tuple[Iterable[Any], Place]:
+    """The calls of `transition_measures` on some transitions, yet to be made, and their places."""
+    sources, moves = (part.tolist() for part in np.divmod(rows, len(rules.arguments)))
+    own, reached = list(map(states.__getitem__, sources)), map(states.__getitem__, targets.tolist())
+    results = map(rules.transition_measures, own, *rules.arguments_of(moves), reached)
+    return results, among(own, lambda at: rules.arguments[moves[at]])
+
+
+def _depth_first(entries: Transitions, starts: Array, size: int, width: int) -> Iterator[int]:
+    """Each entry, after those of the new state that it leads to. Saved policies rest on the order of measures."""
+    firsts, targets = np.searchsorted(entries.rows, np.arange(size + 1) * width).tolist(), entries.next_states.data
+    is_new = [True] * size
+    for root in starts.tolist():
+        stack, is_new[root] = [firsts[root : root + 2]] * is_new[root], False
+        while stack:
+            entry, end = stack[-1]
+            if entry == end:
+                stack.pop()
+            elif is_new[target := targets[entry]]:
+                is_new[target] = False
+                stack.append(firsts[target : target + 2])
+            else:
+                stack[-1][0] += 1
+                yield entry

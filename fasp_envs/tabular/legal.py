@@ -53,6 +53,4 @@ class LegalTables(BaseTables):
         del parts["steps"], parts["reward_ids"]
         entries = self.entries(self.listed)
         tables = Tables.assemble(entries._replace(rows=self.listed[entries.rows].astype(np.int32)), **parts)
-        is_masked = self.playable(np.arange(self.size)) & ~self.terminal.repeat(self.moves.count)
-        is_masked[self.listed] = False
-        return with_masked_rows(tables, masks, np.flatnonzero(is_masked)) if is_masked.any() else tables
+        return with_masked_rows(tables, masks, self.listed)

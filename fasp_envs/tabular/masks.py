@@ -25,8 +25,12 @@ def redrawn(weights: Array, masks: Array, axis: int = -1) -> Array:
     return np.asarray((weights + lost / masks.sum(axis, keepdims=True)) * masks)
 
 
-def with_masked_rows(tables: Tables, masks: Sequence[Array], rows: Array) -> Tables:
-    """Fill in the listed rows, whose moves are never legal, with the mixture of rows that is carried out for them."""
+def with_masked_rows(tables: Tables, masks: Sequence[Array], legal: Array) -> Tables:
+    """Fill in each row that can be played but is not among the `legal`, with the mixture that is carried out for it."""
+    is_masked = tables.playable(np.arange(tables.size)) & ~tables.terminal.repeat(tables.moves.count)
+    is_masked[legal] = False
+    if not len(rows := np.flatnonzero(is_masked)):
+        return tables
     states, moves = np.divmod(rows, tables.moves.count)
     sources, sensed = tables.sensing.expand(states)
     weights, actions = tables.sensing.probabilities[sensed], tables.moves.actions[moves[sources]]
@@ -41,6 +45,6 @@ def with_masked_rows(tables: Tables, masks: Sequence[Array], rows: Array) -> Tab
         actions[:, seat] = np.where(chosen[which] < 0, -1, options.indices[drawn])
     steps = tables.entries(states[sources] * tables.moves.count + tables.moves.index(actions))
     filled = steps._replace(rows=rows[sources[steps.rows]], probabilities=steps.probabilities * weights[steps.rows])
-    others = np.setdiff1d(np.arange(tables.steps.height), rows, assume_unique=True)
+    others = np.flatnonzero(~is_masked)
     kept = tables.entries(others)
     return tables.with_entries(Transitions(*map(np.concatenate, zip(kept._replace(rows=others[kept.rows]), filled))))

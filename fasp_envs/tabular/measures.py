@@ -1,27 +1,37 @@
 """Turning what rules measure into a table of distinct measure vectors, and an index into it."""
 
-from collections.abc import Mapping
-from typing import Any
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fasp_envs.stochastic.maps import RandomNumber
+from fasp_envs.tabular.calls import Place, call_all
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Array
+
+Measured: TypeAlias = tuple[tuple[str, Any], ...]
+
+
+def pairs_of(result: Any) -> Measured:
+    """What a rule measured, as (name, value) pairs."""
+    return tuple(result.items()) if hasattr(result, "keys") else (("reward", result),)
 
 
 class MeasureTable:
     """Gives each distinct set of measures a reward id."""
 
     def __init__(self) -> None:
-        self.ids: dict[tuple[tuple[str, Any], ...], int] = {(): 0}
+        self.ids: dict[Measured, int] = {(): 0}
 
-    def add(self, *results: Any) -> int:
-        """The reward id of the sum of what some rules returned."""
+    def add(self, *parts: Measured) -> int:
+        """The reward id of their sum."""
         merged: dict[str, Any] = {}
-        for result in results:
-            for name, value in (result if isinstance(result, Mapping) else {"reward": result}).items():
-                merged[name] = merged[name] + value if name in merged else value
+        for name, value in itertools.chain(*parts):
+            merged[name] = merged[name] + value if name in merged else value
         key = tuple(merged.items())
         if key not in self.ids:
             if not all(isinstance(name, str) for name in merged):
@@ -29,9 +39,25 @@ class MeasureTable:
             key = tuple((name, _measured(value)) for name, value in key)
         return self.ids.setdefault(key, len(self.ids))
 
-    def tabulate(self) -> tuple[tuple[str, ...], Array, dict[tuple[int, int], RandomNumber]]:
-        """The K names, the (reward ids, K) means, and the random measures by (reward id, measure)."""
-        names = tuple(dict.fromkeys(name for key in self.ids for name, _ in key))
+    def add_all(self, name: str, results: Iterable[Any], place: Place, bases: Iterable[Measured]) -> list[int]:
+        """The id of each of a rule's results, added to its base. The rule is called as `results` is read."""
+        keys = list(zip(bases, call_all(name, pairs_of, place, results)))
+        with contextlib.suppress(Exception):
+            return list(map({key: self.add(*key) for key in dict.fromkeys(keys)}.__getitem__, keys))
+        return call_all(name, lambda key: self.add(*key), place, keys)  # to find the one at fault
+
+    def tabulate(self, order: Iterable[int]) -> tuple[tuple[str, ...], Array, dict[tuple[int, int], RandomNumber]]:
+        """The K names, the (reward ids, K) means, and the random measures by (reward id, measure).
+
+        Names come as the reward ids in `order` first have them. It is read only as far as need be.
+        """
+        keys, found = list(self.ids), dict[str, Any]()
+        count = len({name for key in keys for name, _ in key})
+        for reward_id in order:
+            found.update(keys[reward_id])
+            if len(found) == count:
+                break
+        names = tuple(found)
         measures, noise = np.zeros((len(self.ids), len(names))), {}
         for reward_id, key in enumerate(self.ids):
             for name, value in key:
@@ -44,5 +70,7 @@ class MeasureTable:
 
 
 def _measured(value: Any) -> float | RandomNumber:
+    if type(value) in (int, bool, float) and math.isfinite(value):
+        return float(value)
     distribution = RandomNumber.of(float(value) if isinstance(value, bool | np.bool_) else value)
     return distribution if distribution.scale else distribution.shift

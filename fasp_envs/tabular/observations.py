@@ -1,59 +1,85 @@
 """Tabulating what Python rules show each agent: observations, features and masks."""
 
 import itertools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fasp_envs.stochastic.distributions import outcomes
-from fasp_envs.stochastic.labels import kinds, signature
-from fasp_envs.tabular.calls import blame, for_each
+from fasp_envs.stochastic.labels import kinds
+from fasp_envs.tabular.calls import among, call_all, for_each
+from fasp_envs.tabular.draws import Draws
 from fasp_envs.tabular.python_rules import PythonRules, in_order
-from fasp_envs.util.csr import CSR, distinct_rows
+from fasp_envs.util.csr import CSR, distinct_rows, side_by_side
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 ObservationLabels: TypeAlias = tuple[Sequence[Label], ...]  # for each agent
-Outcomes: TypeAlias = list[tuple[Label, float]]
+
+
+PAIRS = "pairs of a state and a joint observation"
 
 
 class Sensing:
     """What the rules let agents see, and so what they let them do."""
 
     def __init__(self, rules: PythonRules) -> None:
-        self.rules = rules
+        self.rules, self._seats = rules, range(len(rules.agents))
         self._legal: list[dict[Label, tuple[int, ...]]] = [{} for _ in rules.agents]
-        self._first_seen: list[dict[Label, tuple[Label, Any]]] = [{} for _ in rules.agents]
+        rule = f"{rules.name}.{'joint_' * bool(rules.joint_observation)}observation"
+        self._own = [Draws(rule) for _ in rules.agents]
+        # What is drawn in each state: one joint observation, or each agent's, or nothing if they see the state.
+        self._drawn = [Draws(rule)] if rules.joint_observation else self._own if rules.observation else []
+        self._meanings: list[list[Any]] = [[] for _ in self._drawn]  # the legal actions under each label
 
-    def _draws(self, state: Label) -> list[Outcomes]:
-        """Each agent's own distribution, or the one joint distribution."""
-        rules, count = self.rules, len(self.rules.agents)
-        try:
-            if not rules.joint_observation:
-                results = [rules.observation(state, agent) if rules.observation else state for agent in rules.agents]
-                for seat, result in enumerate(results if rules.observation else ()):
-                    for label in _every_label(result):
-                        self._note(seat, label)
-                return [list(outcomes(result)) for result in results]
-            result = rules.joint_observation(state)
-            for joint in _every_label(result):
-                if not isinstance(joint, tuple) or len(joint) != count:
-                    raise ModelError(f"it must give a tuple of {count} observations, not {joint!r}")
-                for seat, label in enumerate(joint):
-                    self._note(seat, label)
-            return [list(outcomes(result))]
-        except Exception as error:
-            rule = "joint_observation" if rules.joint_observation else "observation"
-            raise blame(f"{rules.name}.{rule}", f"in state {state!r}", error) from error
+    def _results(self, part: int, states: Sequence[Label]) -> list[Any]:
+        rule: Any = self.rules.joint_observation or self.rules.observation
+        agents = [] if self.rules.joint_observation else [itertools.repeat(self.rules.agents[part])]
+        return call_all(self._drawn[part].rule, rule, among(states), states, *agents)
 
-    def _note(self, seat: int, label: Label) -> None:
-        first, known = self._first_seen[seat].setdefault(label, (label, own := signature(label)))
-        if own != known and kinds(first) != kinds(label):
-            raise ModelError(f"Python takes the observations {first!r} and {label!r} for one; give them one type")
+    def add(self, states: Sequence[Label]) -> None:
+        """Record what is observed in the next states."""
+        for part, draws in enumerate(self._drawn):
+            known, twins = len(draws.labels), len(draws.twins)
+            draws.add(self._results(part, states), place := among(states))
+            limits.check("states", len(draws.columns), f"{self.rules.name} has at least {{}} {PAIRS}")
+            new = list(draws.twins.values())[twins:] if len(draws.twins) > twins else []
+            if self.rules.joint_observation:
+                draws.refuse([*draws.labels[known:], *new], self._take_apart, place)
+            else:
+                draws.refuse(new, partial(_confusion, draws), place)
+
+    def _take_apart(self, joint: Label) -> str | None:
+        """Number each agent's part of a new joint observation. Returns what is wrong with it, if anything."""
+        if not isinstance(joint, tuple) or len(joint) != len(self._own):
+            return f"it must give a tuple of {len(self._own)} observations, not {joint!r}"
+        for own, label in zip(self._own, joint):
+            own.number([label])
+            if own.twins and (cause := _confusion(own, label)):
+                return cause
+        return None
+
+    def last_legal(self, states: Sequence[Label]) -> list[Iterable[tuple[Any, ...]]]:
+        """For each seat and each of the states last added, its legal actions under each observation that it may have.
+
+        With joint observations there is one list, and each of its items has every seat's legal actions.
+        """
+        if not self._drawn:
+            return [zip(map(partial(self.legal, seat), states)) for seat in self._seats]
+        for part, (draws, meanings) in enumerate(zip(self._drawn, self._meanings)):
+            meanings += map(partial(self._meaning, part), draws.labels[len(meanings) :])
+        return list(map(Draws.last_rows, self._drawn, self._meanings))
+
+    def legal_in(self, state: Label) -> list[tuple[Any, ...]]:
+        """The same for one state, which is not recorded."""
+        results = [self._results(part, [state])[0] for part in range(len(self._drawn))] or [state] * len(self._seats)
+        return [tuple(self._meaning(part, label) for label, _ in outcomes(own)) for part, own in enumerate(results)]
+
+    def _meaning(self, part: int, label: Label) -> Any:
+        return tuple(map(self.legal, self._seats, label)) if self.rules.joint_observation else self.legal(part, label)
 
     def legal(self, seat: int, observation: Label) -> tuple[int, ...]:
         """The indices of the actions that `allowed` gives."""
@@ -73,50 +99,20 @@ class Sensing:
             (known[observation],) = for_each(f"{rules.name}.allowed", [observation], indices, f"{agent}'s observation")
         return known[observation]
 
-    def legal_moves(self, state: Label, movers: Sequence[int]) -> set[int]:
-        """The moves that the listed seats, and nature, may make in a state under some observation."""
-        rules, draws, found = self.rules, self._draws(state), set[int]()
-        if rules.joint_observation:
-            cases = [[[label] for label in joint] for joint, _ in draws[0]]
-        else:
-            cases = [[[label for label, _ in own] for own in draws]]
-        for case in cases:
-            parts = []
-            for seat in movers:
-                sets = [self.legal(seat, label) for label in case[seat]]
-                if not all(sets):
-                    raise ModelError(f"{rules.name}.allowed leaves {rules.agents[seat]} no action in state {state!r}")
-                offset, actions = rules.moves.offsets.item(seat), set().union(*sets)
-                parts.append([offset + action if rules.turn else offset * action for action in actions])
-            found.update(itertools.chain(*parts) if rules.turn else map(sum, itertools.product(*parts)))
-        return found | {rules.moves.count - 1} if rules.turn else found
-
-    def tables(self, states: Sequence[Label]) -> tuple[ObservationLabels, CSR, Array]:
-        """Each agent's observations, and the `sensing` and `signals` of `Tables`."""
-        rules, count = self.rules, len(self.rules.agents)
-        if not rules.observation and not rules.joint_observation:
-            indices = np.arange(len(states), dtype=np.int32)
-            return (states,) * count, CSR.certain(indices), np.repeat(indices[:, None], count, axis=1)
-        draws, size = [], 0
-        for state in states:
-            draws.append(self._draws(state))
-            size += math.prod(map(len, draws[-1]))
-            limits.check("states", size, f"{rules.name} has at least {{}} pairs of a state and a joint observation")
-        limits.check("entries", size * count, f"{rules.name}'s joint observations need {{}} entries")
-        labels = tuple(map(in_order, self._first_seen))
-        numbers = [{label: number for number, label in enumerate(own)} for own in labels]
-        row_ids, probabilities = np.arange(len(states)), np.ones(len(states))
-        seen = np.empty((len(states), 0), np.int32)
-        for part, column in enumerate(zip(*draws)):
-            drawn, chances = zip(*itertools.chain.from_iterable(column))
-            if rules.joint_observation:
-                codes = np.array([[index[label] for index, label in zip(numbers, joint)] for joint in drawn], np.int32)
-            else:
-                codes = np.array([numbers[part][label] for label in drawn], np.int32)
-            rows = np.repeat(np.arange(len(states)), list(map(len, column)))
-            earlier, entries = CSR.from_sorted(rows, rows, rows, len(states)).expand(row_ids)
-            row_ids, probabilities = row_ids[earlier], probabilities[earlier] * np.array(chances)[entries]
-            seen = np.column_stack([seen[earlier], codes[entries]])
+    def tables(self, states: Sequence[Label], found: Array) -> tuple[ObservationLabels, CSR, Array]:
+        """Each agent's observations, and the `sensing` and `signals` of `Tables`. `found` says when each state came."""
+        name, count, row_ids = self.rules.name, len(self._seats), np.arange(len(states), dtype=np.int32)
+        if not self._drawn:
+            return (states,) * count, CSR.certain(row_ids), np.repeat(row_ids[:, None], count, axis=1)
+        size = int(min(np.prod([np.array(own.lengths, float) for own in self._drawn], axis=0).sum(), 1e300))
+        limits.check("states", size, f"{name} has at least {{}} {PAIRS}")
+        limits.check("entries", size * count, f"{name}'s joint observations need {{}} entries")
+        labels, orders = zip(*(in_order(own.labels) for own in self._own))
+        codes = [np.argsort(order).astype(np.int32) for order in orders]
+        if self.rules.joint_observation:
+            parts = zip(codes, self._own, zip(*self._drawn[0].labels))
+            codes = [np.column_stack([code[own.number(part)] for code, own, part in parts])]
+        row_ids, seen, probabilities = side_by_side([own.rows().take(found)[0] for own in self._drawn], codes)
         signals, emitted = distinct_rows(seen)
         return labels, CSR.from_sorted(row_ids, emitted, probabilities, len(states)).normalised(), signals
 
@@ -132,16 +128,17 @@ class Sensing:
         return tables
 
 
+def _confusion(draws: Draws, twin: Label) -> str | None:
+    if kinds(first := draws.labels[draws.index[twin]]) == kinds(twin):
+        return None
+    return f"Python takes the observations {first!r} and {twin!r} for one; give them one type"
+
+
 def _are_flags(listed: list[Label], actions: Sequence[Label]) -> bool:
     """Whether this is a mask, whose entries Python would take for the actions 0 and 1."""
     if len(listed) != len(actions) or not set(listed) <= {0, 1}:
         return False
     return len(set(listed)) < len(listed) or {*map(kinds, listed)} != {*map(kinds, actions)}
-
-
-def _every_label(result: Label) -> list[Label]:
-    """Those that a distribution has merged too."""
-    return [*(label for label, _ in outcomes(result)), *getattr(result, "twins", ())]
 
 
 def feature_tables(rules: PythonRules, labels: ObservationLabels) -> list[Array] | None:

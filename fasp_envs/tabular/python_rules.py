@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from fasp_envs.tabular.moves import Moves
-from fasp_envs.util.types import Label
+from fasp_envs.util.types import Array, Label
 
 
-def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
-    """Sorted, so that indices do not depend on the order of discovery."""
-    listed = list(labels)
+def in_order(labels: Sequence[Label]) -> tuple[tuple[Label, ...], Array]:
+    """Sorted, so that indices do not depend on the order of discovery; and where each of them was."""
     try:
-        return tuple(sorted(listed))
+        order = sorted(range(len(labels)), key=labels.__getitem__)
     except TypeError:
-        return tuple(sorted(listed, key=repr))
+        order = sorted(range(len(labels)), key=list(map(repr, labels)).__getitem__)
+    return tuple(map(labels.__getitem__, order)), np.array(order, np.int32)
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,11 @@ class PythonRules:
     encode: Callable[[Label, str], Iterable[float]] | None
     allowed: Callable[[Label, str], Iterable[Label]] | None
     masks_bind: bool = True  # False gives the tables that version 1 policy files were saved for
+
+    def arguments_of(self, moves: Sequence[int]) -> list[Iterable[Label]]:
+        """What `transition` takes after the state, as a column for each argument."""
+        return [map(column.__getitem__, moves) for column in self._columns]
+
+    @cached_property
+    def _columns(self) -> list[tuple[Label, ...]]:
+        return list(zip(*self.arguments))

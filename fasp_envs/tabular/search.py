@@ -1,115 +1,113 @@
 """Finding every state and transition of Python rules, from the first states."""
 
+import contextlib
 import gc
 from array import array
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
 
-from fasp_envs.stochastic.distributions import Distribution, outcomes
-from fasp_envs.stochastic.labels import kinds, signature
-from fasp_envs.tabular.agents import NATURE
-from fasp_envs.tabular.calls import blame, place_of, turn_probabilities
+import numpy as np
+
+from fasp_envs.stochastic.distributions import outcomes
+from fasp_envs.stochastic.labels import label_bytes
+from fasp_envs.tabular.calls import among, call_all
+from fasp_envs.tabular.draws import Draws
 from fasp_envs.tabular.observations import Sensing
 from fasp_envs.tabular.python_rules import PythonRules
+from fasp_envs.tabular.turns import MoveFinder
 from fasp_envs.util.errors import ModelError, TooLargeError
 from fasp_envs.util.limits import limits
-from fasp_envs.util.types import Label
+from fasp_envs.util.types import Array, Label
+
+BATCH_OUTCOMES = 512
+NARROW_BATCHES, MANY_OUTCOMES = 100, 4_000_000  # after which a game may have no end
 
 
 class Search:
-    """States are numbered as they are found. A row is `number * moves + move`."""
+    """States are numbered as they are found, and explored in that order. A row is `number * moves + move`."""
 
-    def __init__(self, rules: PythonRules, sensing: Sensing) -> None:
-        self.rules, self.sensing = rules, sensing
-        self.index: dict[Label, int] = {}
-        self.terminal: dict[int, bool] = {}
-        self.turns: dict[int, list[float]] = {}
-        self.rows, self.next_states, self.probabilities = array("i"), array("i"), array("d")
-        self.masked_rows = array("i")  # whose move is never legal, so that no rule was asked
-        self.twins: dict[tuple[int, str], Label] = {}  # labels that equal a known state, but differ in type
-        self._signatures: list[int] = []
-        self._label_bytes = 0
+    def __init__(self, rules: PythonRules) -> None:
+        self.rules, self.sensing = rules, Sensing(rules)
+        self.options = MoveFinder(rules, self.sensing)
+        self.steps = Draws(
+            f"{rules.name}.transition"
+        )  # a row for each move that can be made; its labels are the states
+        self.terminal: list[bool] = []
+        self._moves, self._move_counts = array("i"), array("i")
+        self._label_bytes = self._counted = 0
 
-    def run(self, root: Label) -> None:
-        """Depth first, so that a game without end meets the limit after few calls."""
-        if root in self.index:
-            self.note_twin(root)
-            return
-        stack = [self._explore(root, self._add(root))]
-        thresholds = gc.get_threshold()
-        gc.set_threshold(1_000_000)  # a deep stack holds no garbage, and would be searched for it again and again
-        try:
-            while stack:
-                if (deeper := next(stack[-1], None)) is None:
-                    stack.pop()
-                else:
-                    stack.append(deeper)
-        finally:
-            gc.set_threshold(*thresholds)
+    def run(self, roots: Sequence[Label]) -> None:
+        states, size, narrow, many = self.steps.labels, 1, 0, MANY_OUTCOMES
+        with _without_collection():
+            self.steps.number(roots)
+            if None in self.steps.index:
+                raise ModelError(f"{self.rules.name}.initial gave None; is a `return` missing?")
+            while batch := states[len(self.terminal) : len(self.terminal) + size]:
+                before = len(self.steps.columns)
+                self._explore(batch)
+                size = max(1, min(2 * size, BATCH_OUTCOMES * len(batch) // (len(self.steps.columns) - before + 1)))
+                narrow = narrow + 1 if len(states) - len(self.terminal) < min(size, 8) else 0
+                if (narrow > NARROW_BATCHES or len(self.steps.columns) > many) and len(states) > len(self.terminal):
+                    narrow, many = 0, max(many, 2 * len(self.steps.columns))
+                    self._dive()
 
-    def note_twin(self, label: Label) -> None:
-        self.twins.setdefault((self.index[label], kinds(label)), label)
+    def rows(self) -> Array:
+        """The number of each row of `steps`."""
+        sources = np.arange(len(self.terminal), dtype=np.int32).repeat(self._move_counts)
+        return np.asarray(sources * len(self.rules.arguments) + self._moves)
 
-    def _add(self, state: Label) -> int:
-        name, number = self.rules.name, len(self.index)
-        if state is None:
-            raise ModelError("it returned None; is a `return` missing?")
-        try:
-            own = signature(state)
-        except RecursionError:
-            raise TooLargeError(f"the states of {name} nest without end; a state cannot hold all its past") from None
-        self._label_bytes += len(own)
-        if number >= limits.rule_states or len(self.rows) > limits.entries or self._label_bytes > limits.label_bytes:
-            limits.check("rule_states", number + 1, f"{name} has at least {{}} states")
-            limits.check("entries", len(self.rows), f"{name} has at least {{}} transitions")
-            limits.check("label_bytes", self._label_bytes, f"{name}'s states take at least {{}} bytes")
-        self._signatures.append(hash(own))
-        self.index[state] = number
-        return number
+    def _explore(self, states: list[Label]) -> None:
+        rules = self.rules
+        over = list(map(bool, call_all(f"{rules.name}.terminal", rules.terminal, among(states), states)))
+        options = self.options.add(states, over)
+        counts, moves = list(map(len, options)), list(chain.from_iterable(options))
+        sources = list(chain.from_iterable(map(repeat, states, counts)))
+        place = among(sources, lambda at: rules.arguments[moves[at]])
+        self.steps.add(call_all(self.steps.rule, rules.transition, place, sources, *rules.arguments_of(moves)), place)
+        if None in self.steps.index:
+            self.steps.refuse([None], lambda _: "it returned None; is a `return` missing?", place)
+        self.terminal += over
+        self._moves.fromlist(moves)
+        self._move_counts.fromlist(counts)
+        self._check_size()
 
-    def _moves(self, state: Label, number: int) -> Iterable[tuple[int, tuple[Label, ...]]]:
-        """The row and the arguments of each move that can be made."""
-        rules, first = self.rules, number * len(self.rules.arguments)
-        moves: Iterable[tuple[int, Any]] = enumerate(rules.arguments, first)
-        movers, rule = (*rules.agents, NATURE), "terminal"
-        try:
-            over = self.terminal[number] = bool(rules.terminal(state))
-            if rules.turn:
-                rule = "turn"
-                due = self.turns[number] = turn_probabilities(
-                    (lambda _: movers[0]) if over else rules.turn, state, movers
+    def _check_size(self) -> None:
+        name, states = self.rules.name, self.steps.labels
+        self._label_bytes, self._counted = self._label_bytes + label_bytes(states[self._counted :]), len(states)
+        limits.check("rule_states", len(states), f"{name} has at least {{}} states")
+        limits.check("entries", len(self.steps.columns), f"{name} has at least {{}} transitions")
+        limits.check("label_bytes", self._label_bytes, f"{name}'s states take at least {{}} bytes")
+
+    def _dive(self) -> None:
+        """Go on from new state to new state. That fills the batches of a narrow game, and soon shows an endless one."""
+        state = self.steps.labels[-1]
+        while path := self._path(state):
+            self.steps.number(path)
+            self._check_size()
+            state = path[-1]
+
+    def _path(self, state: Label) -> list[Label]:
+        rules, known, path = self.rules, self.steps.index, dict[Label, None]()
+        with contextlib.suppress(Exception):  # a rule that fails is blamed when its state is explored
+            while len(path) < BATCH_OUTCOMES and not rules.terminal(state):
+                results = (rules.transition(state, *rules.arguments[move]) for move in self.options.find(state))
+                state = next(
+                    (to for own in results for to, _ in outcomes(own) if to not in known and to not in path), None
                 )
-                moves = [(row, given) for row, given in moves if due[movers.index(given[0])]]
-        except Exception as error:
-            raise blame(f"{rules.name}.{rule}", place_of(state), error) from error
-        if over or not (rules.allowed and rules.masks_bind):
-            return () if over else moves
-        seats = [seat for seat in range(len(rules.agents)) if not rules.turn or due[seat]]
-        legal, moves = self.sensing.legal_moves(state, seats), list(moves)
-        self.masked_rows.extend(row for row, _ in moves if row - first not in legal)
-        return [(row, given) for row, given in moves if row - first in legal]
+                if state is None:
+                    break
+                path[state] = None
+        return list(path)
 
-    def _explore(self, state: Label, number: int) -> Iterator[Any]:
-        """Record a state's transitions, pausing with the exploration of each new state."""
-        find, transition, signatures = self.index.get, self.rules.transition, self._signatures
-        add_row, add_target, add_probability = self.rows.append, self.next_states.append, self.probabilities.append
-        for row, arguments in self._moves(state, number):
-            try:
-                result = transition(state, *arguments)
-                is_random = type(result) is Distribution
-                for target, probability in result.probabilities.items() if is_random else outcomes(result):
-                    if target is state:
-                        found = number
-                    elif (found := find(target)) is None:  # type: ignore[assignment]
-                        yield self._explore(target, found := self._add(target))
-                    elif hash(signature(target)) != signatures[found]:
-                        self.note_twin(target)
-                    add_row(row)
-                    add_target(found)
-                    add_probability(probability)
-                for twin in result.twins if is_random else ():
-                    self.note_twin(twin)
-            except TooLargeError:
-                raise
-            except Exception as error:
-                raise blame(f"{self.rules.name}.transition", place_of(state, arguments), error) from error
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The states hold no garbage, and would be searched for it again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    except RecursionError:
+        raise TooLargeError("the states nest without end; a state cannot hold all its past") from None
+    finally:
+        gc.set_threshold(*thresholds)

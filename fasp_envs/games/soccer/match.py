@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fasp_envs.games.soccer.pitch import (
-    PASS,
+    PASSED,
     RED,
+    SCORED,
     Pitch,
     holder_of,
     is_goal,
@@ -20,7 +21,7 @@ from fasp_envs.games.soccer.pitch import (
     place,
     side_of,
 )
-from fasp_envs.games.soccer.scripts import liked_actions
+from fasp_envs.games.soccer.scripts import liked_actions, liked_off_board
 from fasp_envs.games.soccer.views import FULL, UNLISTED, encode_position, observe_neighbours, position_index
 from fasp_envs.jit.choices import pick, roll
 from fasp_envs.jit.decorators import inline
@@ -72,18 +73,31 @@ def _scripted_action(match: MatchSettings, position: Array, rng: Array) -> int:
 
 
 @inline
-def _play(pitch: Pitch, position: Array, order: Array, actions: Array, scripted: int) -> int:
-    """Run the listed players' moves until a goal, and clear the board. Returns the goal and the passes."""
-    reward_id = 0
-    for player in order:
-        action = select(player < len(actions), actions[np.uint64(min(player, len(actions) - 1))], scripted)
-        had_ball = holder_of(pitch, position) == player
-        if move(pitch, position, player, action):
+def _script(match: MatchSettings, position: Array, seat: int, style: int, uniform: float) -> int:
+    liked = np.uint64(liked_off_board(match.pitch, position, seat, style))
+    return int(MEMBERS[liked, np.uint64(uniform * SIZES[liked])])
+
+
+@inline
+def _move_of(player: int, actions: Array, scripted: int) -> int:
+    """A player and its action in one number."""
+    return player + (select(player < len(actions), actions[np.uint64(min(player, len(actions) - 1))], scripted) << 8)
+
+
+@inline
+def _play(pitch: Pitch, position: Array, order: Array) -> int:
+    """Run the listed moves until a goal, and clear the board. Returns the goal and the passes."""
+    reward_id, holder = 0, holder_of(pitch, position)
+    for listed in order:
+        player, action = listed & 255, listed >> 8
+        holder, outcome = move(pitch, position, holder, player, action)
+        if outcome == SCORED:
             lift(pitch, position)
             mark_goal(pitch, position, side_of(pitch, player))
             return reward_id + GOAL * (1 + side_of(pitch, player))
-        passed = had_ball & (action == PASS) & (holder_of(pitch, position) != player)
-        reward_id += select(passed, select(side_of(pitch, player) == RED, RED_PASS, BLUE_PASS), 0)
+        if outcome == PASSED:
+            reward_id += select(side_of(pitch, player) == RED, RED_PASS, BLUE_PASS)
+    position[np.uint64(pitch.players)] = holder
     lift(pitch, position)
     return reward_id
 
@@ -121,12 +135,12 @@ def _advance_together(match: MatchSettings, state: Array, mover: int, actions: A
     if not restart:
         place(pitch, state)
         scripted = _scripted_action(match, state, rng) if match.agents < pitch.players else 0
-        order[0] = 0
+        order[0] = _move_of(0, actions, scripted)
         for player in range(1, pitch.players):  # an inside-out shuffle
             slot = np.uint64(roll(rng, player + 1))
             order[player] = order[slot]
-            order[slot] = player
-        reward_id = _play(pitch, state, order, actions, scripted)
+            order[slot] = _move_of(player, actions, scripted)
+        reward_id = _play(pitch, state, order)
         restart = is_goal(pitch, state) and match.formulation == LITTMAN and not match.episodic
     if restart:
         kick_off(pitch, state, rng)
@@ -199,8 +213,8 @@ def _advance_one(match: MatchSettings, state: Array, mover: int, actions: Array,
         _remember(match, state)
     if not is_goal(pitch, state):
         place(pitch, state)
-        match.order[0] = mover
-        reward_id = _play(pitch, state, match.order[:1], actions, scripted)
+        match.order[0] = _move_of(mover, actions, scripted)
+        reward_id = _play(pitch, state, match.order[:1])
     elif seen_goal and ends_round:
         kick_off(pitch, state, rng)
     if in_rounds:  # a goal pays when the round ends
@@ -237,7 +251,36 @@ def _had_ball(match: MatchSettings, state: Array, seat: int, observation: int) -
     return _has_ball(match, state[_before(match) :], seat, observation)
 
 
-SIMULTANEOUS = Dynamics(_start, everyone_moves, _advance_together, _is_over, _observe, _encode, _has_ball)
+@inline
+def _script_before(match: MatchSettings, state: Array, seat: int, style: int, uniform: float) -> int:
+    return _script(match, state[_before(match) :], seat, style, uniform)
+
+
+@inline
+def _fits(match: MatchSettings, state: Array, agents: int) -> bool:
+    return (
+        match.pitch.players == len(match.order) == len(state) - 1
+        and match.agents == agents
+        and match.pitch.places.shape[1] == 2
+    )
+
+
+@inline
+def _fits_turns(match: MatchSettings, state: Array, agents: int) -> bool:
+    return _fits(match, state[: len(state) // 2], agents) and len(match.weights) == match.pitch.players
+
+
+SIMULTANEOUS = Dynamics(
+    _start, everyone_moves, _advance_together, _is_over, _observe, _encode, _has_ball, _fits, _script
+)
 TURN_TAKING = Dynamics(
-    _start_turns, _whose_turn, _advance_one, _turns_are_over, _observe_before, _encode_before, _had_ball
+    _start_turns,
+    _whose_turn,
+    _advance_one,
+    _turns_are_over,
+    _observe_before,
+    _encode_before,
+    _had_ball,
+    _fits_turns,
+    _script_before,
 )

@@ -17,6 +17,7 @@ ACTIONS = ("north", "south", "east", "west", "hold", "pass")
 NORTH, SOUTH, EAST, WEST, HOLD, PASS = range(6)
 OPEN, OUTSIDE, LEFT_GOAL, RIGHT_GOAL = -1, -2, -3, -4  # any other cell of the board is a player
 RED, BLUE = 0, 1
+MOVED, PASSED, SCORED = range(3)
 
 
 class Pitch(NamedTuple):
@@ -30,6 +31,8 @@ class Pitch(NamedTuple):
     board: Array  # scratch: holds players only between `place` and `lift`
     steps: Array  # how each action changes a square
     places: Array  # (squares, 2): row and column
+    mouths: Array  # at 2 * square + side: the square in front of the goal that the side attacks, as level as can be
+    scaled: Array  # at 2 * square: its row and column, from -1 to 1; both are 0 for the square that marks a goal
 
 
 def make_pitch(rows: int, cols: int, goal_size: int, reds: int, blues: int, fixed_kickoff: bool) -> Pitch:
@@ -39,7 +42,24 @@ def make_pitch(rows: int, cols: int, goal_size: int, reds: int, blues: int, fixe
     board[goal_row + 1 : goal_row + 1 + goal_size, [0, -1]] = LEFT_GOAL, RIGHT_GOAL
     steps = np.array([-cols - 2, cols + 2, 1, -1, 0, 0], np.int32)
     places = np.ascontiguousarray(np.indices(board.shape, np.int32).reshape(2, -1).T - 1)
-    return Pitch(rows, cols, goal_row, goal_size, reds, reds + blues, fixed_kickoff, board.ravel(), steps, places)
+    levels = places[:, :1].clip(goal_row, goal_row + goal_size - 1)
+    mouths = ((levels + 1) * (cols + 2) + [1, cols]).astype(np.int32).ravel()
+    scaled = ((2 * places - [rows - 1, cols - 1]) * (1 / np.maximum([rows - 1, cols - 1], 1))).astype(np.float32)
+    scaled[-1] = 0
+    return Pitch(
+        rows,
+        cols,
+        goal_row,
+        goal_size,
+        reds,
+        reds + blues,
+        fixed_kickoff,
+        board.ravel(),
+        steps,
+        places,
+        mouths,
+        scaled.ravel(),
+    )
 
 
 @inline
@@ -75,15 +95,26 @@ def distance(pitch: Pitch, first: int, second: int) -> int:
 
 
 @inline
+def _mark(pitch: Pitch, position: Array, is_placed: bool) -> None:
+    """Four at a time, since a read that follows a write to the board must wait to learn where that went."""
+    last = pitch.players - 1
+    for a in range(0, pitch.players, 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        squares = position[np.uint64(a)], position[np.uint64(b)], position[np.uint64(c)], position[np.uint64(d)]
+        pitch.board[np.uint64(squares[0])] = a if is_placed else OPEN
+        pitch.board[np.uint64(squares[1])] = b if is_placed else OPEN
+        pitch.board[np.uint64(squares[2])] = c if is_placed else OPEN
+        pitch.board[np.uint64(squares[3])] = d if is_placed else OPEN
+
+
+@inline
 def place(pitch: Pitch, position: Array) -> None:
-    for player in range(pitch.players):
-        pitch.board[np.uint64(position[player])] = player
+    _mark(pitch, position, True)
 
 
 @inline
 def lift(pitch: Pitch, position: Array) -> None:
-    for player in range(pitch.players):
-        pitch.board[np.uint64(position[player])] = OPEN
+    _mark(pitch, position, False)
 
 
 @inline
@@ -98,21 +129,22 @@ def nearest_teammate(pitch: Pitch, position: Array, player: int) -> int:
 
 
 @inline
-def move(pitch: Pitch, position: Array, player: int, action: int) -> bool:
-    """One player's move, on a board that holds the players. True if it scores."""
+def move(pitch: Pitch, position: Array, holder: int, player: int, action: int) -> tuple[int, int]:
+    """One player's move, on a board that holds the players. Returns the new holder, and MOVED, PASSED or SCORED.
+
+    The caller keeps the holder, since reading it back from the position would stall each move on the last.
+    """
     here = position[np.uint64(player)]
     target = here + pitch.steps[np.uint64(action)]
     found = pitch.board[np.uint64(target)]
-    holder = holder_of(pitch, position)
-    has_ball = holder == player
-    position[np.uint64(pitch.players)] = select(has_ball & (found >= 0), found, holder)
-    there = select(found == OPEN, target, here)
-    pitch.board[np.uint64(here)] = OPEN
-    pitch.board[np.uint64(there)] = player
-    position[np.uint64(player)] = there
-    if select(has_ball, action, HOLD) == PASS:
-        position[pitch.players] = nearest_teammate(pitch, position, player)
-    return bool(select(has_ball, found, OPEN) == LEFT_GOAL - side_of(pitch, player))
+    pitch.board[np.uint64(here)] = select(found == OPEN, OPEN, player)
+    pitch.board[np.uint64(target)] = select(found == OPEN, player, found)
+    position[np.uint64(player)] = select(found == OPEN, target, here)
+    met = select(holder == player, found, OPEN)  # by the ball
+    if select(holder == player, action, HOLD) == PASS:
+        mate = nearest_teammate(pitch, position, player)
+        return mate, select(mate != player, PASSED, MOVED)
+    return select(met >= 0, met, holder), SCORED if met == LEFT_GOAL - side_of(pitch, player) else MOVED
 
 
 @inline

@@ -33,9 +33,7 @@ BARRED = 1 << 30
 
 @inline
 def _mouth(pitch: Pitch, attacker: int, near: int) -> int:
-    """The square in front of the goal that a side attacks, as level as can be with the square `near`."""
-    row = min(max(pitch.places[np.uint64(near), 0], pitch.goal_row), pitch.goal_row + pitch.goal_size - 1)
-    return square_at(pitch, row, 0 if attacker == RED else pitch.cols - 1)
+    return int(pitch.mouths[np.uint64(2 * near + attacker)])
 
 
 @inline
@@ -121,14 +119,21 @@ def liked_actions(pitch: Pitch, position: Array, player: int, style: int) -> int
     return select(has_ball & (ball == mouth), 1 << (WEST if side == RED else EAST), liked)
 
 
+@inline
+def liked_off_board(pitch: Pitch, position: Array, player: int, style: int) -> int:
+    """The same on an empty board, and for any position."""
+    if is_goal(pitch, position):
+        return 1 << HOLD
+    place(pitch, position)
+    liked = liked_actions(pitch, position, player, style)
+    lift(pitch, position)
+    return liked
+
+
 @kernel
 def script_probabilities(pitch: Pitch, positions: Array, player: int, style: int, out: Array) -> None:
     for row in range(len(positions)):
-        position, liked, count = positions[row], 1 << HOLD, 0
-        if not is_goal(pitch, position):
-            place(pitch, position)
-            liked = liked_actions(pitch, position, player, style)
-            lift(pitch, position)
+        liked, count = liked_off_board(pitch, positions[row], player, style), 0
         for action in range(out.shape[1]):
             count += liked >> action & 1
         for action in range(out.shape[1]):

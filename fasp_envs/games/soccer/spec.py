@@ -1,5 +1,6 @@
 """What the engine reads of a soccer game: compiled rules, tables, observations and scripted players."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
@@ -13,9 +14,9 @@ from fasp_envs.games.soccer.pitch import PASS, Pitch
 from fasp_envs.games.soccer.scripts import RANDOM, STYLES, script_probabilities
 from fasp_envs.jit.rules import CompiledRules
 from fasp_envs.model.spec import CompiledSpec, StateScript
-from fasp_envs.tabular.calls import tabulate_turns
 from fasp_envs.tabular.from_compiled import enumerate_tables, survey
 from fasp_envs.tabular.tables import Labels, Tables
+from fasp_envs.tabular.turns import Turns
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label, lazy
 
@@ -73,6 +74,7 @@ class SoccerSpec(CompiledSpec):
             self._state_label,
             self._state_vector,
             encodes=self.game.view == "full",
+            has_nature=len(self.players) > len(self.agents),
             masks=self._masks_by_ball() if self.has_masks else None,
         )
 
@@ -116,7 +118,8 @@ class SoccerSpec(CompiledSpec):
         )
         if not callable(self.game.turns):
             return tables
-        turns = tabulate_turns(self._turn, tables.states, tables.terminal, self.players)
+        (rule := Turns("turn", self._turn, self.players)).add(list(itertools.compress(tables.states, ~tables.terminal)))
+        turns = rule.table(tables.terminal)
         if turns[:, -1].any():
             raise ValueError("turns must return players: nature has no move in soccer")
         return tables.with_turns(turns[:, : len(self.agents) + 1])  # a scripted player moves as nature
@@ -234,7 +237,7 @@ class SoccerSpec(CompiledSpec):
     def _script(self, style: int, agent: str) -> Any:
         if self.game.view == "full" and views.count_positions(self.pitch) <= SCRIPT_TABLE_POSITIONS:
             return self._scripted(style, self._positions, self.seat(agent))
-        return StateScript(partial(self._scripted_states, style))
+        return StateScript(partial(self._scripted_states, style), style)
 
     def _scripted_states(self, style: int, states: Array, seat: int) -> Array:
         seen = states[:, len(self.players) + 1 :] if states.shape[1] > len(self.players) + 1 else states

@@ -18,6 +18,7 @@ from fasp_envs.games.soccer.pitch import (
     team_of,
 )
 from fasp_envs.jit.decorators import inline
+from fasp_envs.jit.intrinsics import copy_items, select
 from fasp_envs.util.types import Array, Label
 
 VIEWS = ("neighbours", "walls", "full")
@@ -96,8 +97,8 @@ def list_positions(pitch: Pitch, count: int) -> Array:
 def position_index(pitch: Pitch, position: Array) -> int:
     squares, index, total = pitch.rows * pitch.cols, 0, 1
     for player in range(pitch.players):
-        row, col = pitch.places[position[player], 0], pitch.places[position[player], 1]
-        rank = row * pitch.cols + col
+        square = np.uint64(position[player])
+        rank = pitch.places[square, 0] * pitch.cols + pitch.places[square, 1]
         for earlier in range(player):
             rank -= position[earlier] < position[player]
         index = index * (squares - player) + rank
@@ -108,21 +109,16 @@ def position_index(pitch: Pitch, position: Array) -> int:
 @inline
 def encode_position(pitch: Pitch, position: Array, seat: int, out: Array) -> None:
     """Row, column and ball for each player, starting from this seat; then the side and who has just scored."""
-    holder, playing = holder_of(pitch, position), not is_goal(pitch, position)
-    down, across = playing / max(pitch.rows - 1, 1), playing / (pitch.cols - 1)
+    holder, playing = holder_of(pitch, position), int(not is_goal(pitch, position))
     side = side_of(pitch, seat)
     first, last = team_of(pitch, side)
     for slot in range(pitch.players):
-        if slot < last - first:
-            player = seat + slot - (last - first) * (seat + slot >= last)
-        else:
-            player = first + slot - pitch.players * (first + slot >= pitch.players)
-        where = pitch.places[np.uint64(position[np.uint64(player)])]
-        out[3 * slot] = (2 * where[0] - (pitch.rows - 1)) * down
-        out[3 * slot + 1] = (2 * where[1] - (pitch.cols - 1)) * across
-        out[3 * slot + 2] = (2 * (player == holder) - 1) * playing
-    out[3 * pitch.players] = 1 - 2 * side
-    out[3 * pitch.players + 1] = 0 if playing else 1 - 2 * (holder - pitch.players)
+        mate = seat + slot - (last - first) * (seat + slot >= last)
+        player = select(slot < last - first, mate, first + slot - pitch.players * (first + slot >= pitch.players))
+        copy_items(out, 3 * slot, pitch.scaled, 2 * position[np.uint64(player)], 2)
+        out[np.uint64(3 * slot + 2)] = select(player == holder, 1, -playing)
+    out[np.uint64(3 * pitch.players)] = 1 - 2 * side
+    out[np.uint64(3 * pitch.players + 1)] = select(playing, 0, 1 - 2 * (holder - pitch.players))
     if pitch.players > 2:
         out[3 * pitch.players + 2] = (seat - first) / max(last - first - 1, 1)
 

@@ -1,0 +1,90 @@
+"""Numbering the labels that a rule returns, a batch at a time, so that Python's own loops do the work."""
+
+import marshal
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, count, islice, repeat
+from typing import Any
+
+import numpy as np
+
+from fasp_envs.stochastic.distributions import Distribution, outcomes
+from fasp_envs.stochastic.labels import are_plain, kinds, signature
+from fasp_envs.tabular.calls import Place, blame
+from fasp_envs.util.csr import CSR
+from fasp_envs.util.errors import ModelError
+from fasp_envs.util.types import Label
+
+
+class Draws:
+    """A row of probabilities for each of a rule's results, over labels that are numbered as they are met."""
+
+    def __init__(self, rule: str) -> None:
+        self.rule = rule
+        self.labels: list[Label] = []
+        self.index: dict[Label, int] = defaultdict(count().__next__)
+        self.twins: dict[tuple[int, str], Label] = {}  # labels that equal a known one, but differ in type
+        self.lengths, self.columns, self.probabilities = array("i"), array("i"), array("d")
+        self._last: tuple[list[int], list[int] | None] = [], None
+        self._signatures: list[Any] = []
+        self._is_plain = True
+
+    def add(self, results: Sequence[Any], place: Place) -> None:
+        """Append a row for each result."""
+        try:
+            if drawn := [own for own in results if type(own) is Distribution]:
+                rows = [own.probabilities if type(own) is Distribution else {own: 1.0} for own in results]
+                lengths, numbers = list(map(len, rows)), self.number(list(chain.from_iterable(rows)))
+                self.probabilities.fromlist(list(chain.from_iterable(map(dict.values, rows))))
+                if twins := [twin for own in drawn if own.twins for twin in own.twins]:
+                    self.number(twins)
+            else:
+                lengths, numbers = None, self.number(results)
+                self.probabilities += array("d", [1]) * len(results)
+        except (TypeError, ValueError):
+            for position, result in enumerate(results):
+                try:
+                    dict(outcomes(result))
+                except Exception as error:
+                    raise blame(self.rule, place(position), error) from error
+            raise
+        self._last = numbers, lengths
+        self.columns.fromlist(numbers)
+        self.lengths.fromlist(lengths or [1] * len(results))
+
+    def number(self, labels: Sequence[Label]) -> list[int]:
+        """Each label's number, without a row for it."""
+        numbers = list(map(self.index.__getitem__, labels))
+        self.labels += reversed(list(islice(reversed(self.index), len(self.index) - len(self.labels))))
+        self._is_plain = self._is_plain and are_plain(labels)
+        if self._is_plain:
+            return numbers
+        try:
+            if marshal.dumps(list(labels), 2) == marshal.dumps(list(map(self.labels.__getitem__, numbers)), 2):
+                return numbers  # they have the same types throughout
+        except ValueError:  # some are of the author's own classes
+            pass
+        self._signatures += map(hash, map(signature, self.labels[len(self._signatures) :]))
+        for label, number in zip(labels, numbers):
+            known = self.labels[number]
+            if label is not known and hash(signature(label)) != self._signatures[number]:
+                self.twins.setdefault((number, kinds(label)), label)
+        return numbers
+
+    def last_rows(self, meanings: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+        """For each result of the last batch, the meanings of its labels, which are listed by number."""
+        numbers, lengths = self._last
+        found = map(meanings.__getitem__, numbers)
+        return zip(found) if lengths is None else map(tuple, map(islice, repeat(found), lengths))
+
+    def refuse(self, labels: Iterable[Label], cause: Callable[[Label], Any], place: Place) -> None:
+        """Raise for the first of these labels that has a cause, and name a result of the last batch that holds it."""
+        for label in labels:
+            if text := cause(label):
+                position = next(at for at, row in enumerate(self.last_rows(self.labels)) if label in row)
+                raise blame(self.rule, place(position), ModelError(text))
+
+    def rows(self) -> CSR:
+        indptr = np.append(0, np.cumsum(self.lengths)).astype(np.int32)
+        return CSR(indptr, np.asarray(self.columns), np.asarray(self.probabilities))
