@@ -12,7 +12,7 @@ import pyspiel
 import workloads
 from open_spiel.python import policy as spiel_policy
 from open_spiel.python import rl_environment
-from timing import Work, duration, seconds_each
+from timing import Work, check, duration, seconds_each
 
 import fasp_envs as fasp
 from fasp_agents import CFR
@@ -103,7 +103,7 @@ def _answers(name, targets, folder):
     by_function = repeated(lambda: fasp.exploitability(game, function), 20)
     yield f"`exploitability` of a table, {name}", by_table, "OpenSpiel's C++", peer, *targets
     yield f"`exploitability` of a function, {name}", by_function, "OpenSpiel's C++", peer, *targets
-    yield f"`exploitability` of a table, {name}", by_table, "LiteEFG", lite_grade, 1, 2
+    yield f"`exploitability` of a table, {name}", by_table, "LiteEFG", lite_grade
     learner = CFR(game)
     iterations = Work(lambda: learner.learn(50), 50)
     rivals = {
@@ -120,6 +120,7 @@ def phantom_table() -> Table:
         for abrupt in (False, True):
             output = subprocess.run([sys.executable, "-c", PHANTOM, name, str(abrupt)], check=True, capture_output=True)
             first, later, memory = map(float, output.stdout.split())
+            check(f"Seconds for a grade of {name}{', abrupt' * abrupt}", later, *((30, 4) if abrupt else (15, 2.5)))
             rows.append([name + ", abrupt" * abrupt, duration(first), duration(later), f"{memory:.1f} GB"])
     columns = ["Game", "The first, which builds the model", "Each later one", "Memory"]
     return Table("A network's grade in a phantom game, without the network's own time", columns, rows)

@@ -8,6 +8,7 @@ import workloads
 from open_spiel.python import rl_environment
 from quantecon.markov import DiscreteDP
 from quantecon.optimize import minmax
+from scipy.optimize import linprog
 from shimmy import OpenSpielCompatibilityV0
 from timing import Work
 
@@ -103,3 +104,10 @@ def mpe_start() -> Work:
         "-c",
         "from mpe2 import simple_spread_v4 as s; e = s.parallel_env(); e.reset(); e.step(dict.fromkeys(e.agents, 0))",
     )
+
+
+def linear_programme(matrix) -> Work:
+    rows, columns = matrix.shape
+    costs, bounds = np.append(np.zeros(rows), -1), [(0, None)] * rows + [(None, None)]
+    guarantees = np.column_stack([-matrix.T, np.ones(columns)])
+    return Work(lambda: linprog(costs, guarantees, np.zeros(columns), [1 + costs], [1], bounds))

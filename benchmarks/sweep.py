@@ -7,24 +7,16 @@ from pathlib import Path
 import numpy as np
 import workloads
 from stable_baselines3 import PPO
-from timing import Work, duration, seconds_each
+from timing import Work, check, duration, once, seconds_each
 
 import fasp_agents as agents
 import fasp_envs as fasp
 from fasp_agents.reports import Table
 from fasp_agents.sb3 import make_vec_env, train
 
-FIRST_STEP = "import fasp_envs as f; e = f.parallel_env('SyncSoccer'); e.reset(); e.step(dict.fromkeys(e.agents, 0))"
-
 
 def timed(work, rounds=3):
     return duration(seconds_each(work if isinstance(work, Work) else Work(work), rounds=rounds)[0])
-
-
-def once(call):
-    began = time.perf_counter()
-    call()
-    return duration(time.perf_counter() - began)
 
 
 def views(label, game, **view):
@@ -36,20 +28,15 @@ def views(label, game, **view):
         timed(workloads.single(fasp.gym_env(game, **seat, **view), 2000)),
         timed(workloads.vec_env(make_vec_env(game, 64, seat="shared", **view), 64, 100)),
         timed(workloads.vector(fasp.vector_env(game, 4096, **seat, **view), 20)),
-        *(
-            timed(workloads.batch(game, copies, steps=steps, **view))
-            for copies, steps in ((1, 1000), (8, 1000), (4096, 30), (65_536, 4))
-        ),
+        *(timed(workloads.batch(game, copies, steps=steps, **view)) for copies, steps in ((1, 1000), (65_536, 4))),
     ]
 
 
 def every_view():
-    rows = [views(name.removeprefix("fasp/"), name) for name in fasp.ids()]
+    rows = [views(workloads.short(name), name) for name in fasp.ids() if name != workloads.SOCCER]
     rows += [
         views("SyncSoccer, 10×15", fasp.game("SyncSoccer", rows=10, cols=15)),
         views("SyncSoccer, index", "SyncSoccer", observations="index"),
-        views("SyncSoccer, masked", "SyncSoccer", observations="masked"),
-        views("SyncSoccer, details", "SyncSoccer", details=True),
         views("TeamSoccer, 11 v 11", fasp.game("TeamSoccer", red=11, blue=11)),
         views("TeamSoccer, 2 v 2 on 40×60", fasp.game("TeamSoccer", rows=40, cols=60)),
         views("TeamSoccer, 5 v 5, full view", fasp.game("TeamSoccer", red=5, blue=5, view="full")),
@@ -64,8 +51,6 @@ def every_view():
             "SB3 × 64",
             "Vector × 4,096",
             "Batch × 1",
-            "× 8",
-            "× 4,096",
             "× 65,536",
         ],
         rows,
@@ -75,14 +60,11 @@ def every_view():
 def opponents():
     uniform = fasp.policy(lambda features: np.full((len(features), 4), 0.25))
     cases = {
-        "SyncSoccer, a table": ("SyncSoccer", np.full((762, 5), 0.2)),
         "SyncSoccer, a function": ("SyncSoccer", lambda label: [0.2] * 5),
         "SyncSoccer, an SB3 model": (
             "SyncSoccer",
             PPO("MlpPolicy", make_vec_env("SyncSoccer", seat="shared")),
         ),
-        "SyncSoccer, a mixture": ("SyncSoccer", fasp.mixture(["random", "greedy", "optimal"])),
-        "TeamSoccer, scripted": ("TeamSoccer", "scripted"),
         "NavigationRoom, a function": ("NavigationRoom", uniform),
         "NavigationRoom, an SB3 model": (
             "NavigationRoom",
@@ -99,7 +81,7 @@ def opponents():
                 timed(workloads.vector(fasp.vector_env(game, 4096, **options), 10)),
             ]
         )
-    return Table("A step against other opponents", ["Game and opponent", "Gym", "Vector × 4,096"], rows)
+    return Table("A step against an opponent that runs in Python", ["Game and opponent", "Gym", "Vector × 4,096"], rows)
 
 
 def with_memory():
@@ -114,31 +96,34 @@ def with_memory():
     fasp.solve("Tiger"), fasp.solve("DecTiger")  # this loads the compiled code
     for label, call in cases.items():
         found = []
-        rows.append([label, once(lambda: found.append(call())), f"{found[0].lower:.6f}", f"{found[0].upper:.6f}"])
+        seconds = once(lambda: found.append(call()))
+        rows.append([label, duration(seconds), f"{found[0].lower:.6f}", f"{found[0].upper:.6f}"])
+    check("Seconds for StaleSoccer's grade", seconds, 20, 2)
+    check("The gap of that grade", found[0].upper - found[0].lower, 0.01, 0.001)
     return Table("Optima for agents with memory, at the default effort", ["Work", "Time", "Lower", "Upper"], rows)
 
 
 def analysis():
     matrix, rewards = workloads.sparse_arrays(1_000_000)
     games = {
-        "SyncSoccer": lambda: fasp.game("SyncSoccer").replace(),
         "SyncSoccer, 7×9": lambda: fasp.game("SyncSoccer", rows=7, cols=9),
         "SyncSoccer, 10×15": lambda: fasp.game("SyncSoccer", rows=10, cols=15).replace(),
         "StaleSoccer": lambda: fasp.game("StaleSoccer").replace(),
         "KuhnPoker": lambda: fasp.game("KuhnPoker").replace(),
         "PeshkinSoccer, random opponent": lambda: fasp.game("PeshkinSoccer", opponent="random").replace(),
-        "Python rules": lambda: workloads.Chase(side=18),
         "Sparse arrays": lambda: fasp.from_arrays(matrix, rewards, actions=4),
     }
     rows = []
     for label, make in games.items():
         made = []
-        row = [once(lambda: made.append(make()) or made[0].tables())]
+        row = [duration(once(lambda: made.append(make()) or made[0].tables()))]
         (game,) = made
         is_solvable = not game.turn_taking and "Peshkin" not in label
         calls = [fasp.evaluate, fasp.gradient, None if "Peshkin" in label or "Stale" in label else fasp.exploitability]
-        row += ["" if call is None else once(lambda: call(game, "random")) for call in calls]
-        rows.append([label, f"{game.tables().size:,}", *row, once(lambda: fasp.solve(game)) if is_solvable else ""])
+        row += ["" if call is None else duration(once(lambda: call(game, "random"))) for call in calls]
+        rows.append(
+            [label, f"{game.tables().size:,}", *row, duration(once(lambda: fasp.solve(game))) if is_solvable else ""]
+        )
     return Table(
         "Analysis",
         ["Game", "States", "Tables", "`evaluate`", "`gradient`", "`exploitability`", "`solve`"],
@@ -191,7 +176,7 @@ def with_threads(count):
     return work.call().stdout.decode().strip()
 
 
-def the_rest(folder):
+def the_rest():
     rows = [[f"ABAP's decision, {plays:,} plays stored", timed(abap_decision(plays))] for plays in (1000, 100_000)]
     team = agents.Team(agents.BAP(fasp.solve("Climbing"), "Climbing", agent) for agent in ("player_0", "player_1"))
     rows.append(["A step of two BAP agents who adapt", timed(Work(lambda: team.practise(1000), 1000))])
@@ -215,20 +200,7 @@ def the_rest(folder):
         env = fasp.gym_env(game, render_mode="rgb_array")
         env.reset()
         rows.append(["Drawing a frame of it", timed(env.render, 9)])
-    for size in (1000, 10_000):
-        path = workloads.write_pomdp(folder / "large.pomdp", size)
-        rows.append(
-            [
-                f"Loading a .pomdp file of {size:,} states, {path.stat().st_size / 1e6:.1f} MB",
-                once(lambda: fasp.load(path)),
-            ]
-        )
-    cold = workloads.process("-c", FIRST_STEP, env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "empty")})
-    rows.append(["The first step after installing, with nothing compiled", once(cold.call)])
-    for command in ("--help", "list", "solve SyncSoccer", "grade SyncSoccer random", "play SyncSoccer"):
-        rows.append([f"`fasp {command}`", timed(workloads.process("-m", "fasp_agents.cli", *command.split()), 1)])
+    seconds = once(lambda: fasp.solve("SyncSoccer", discount=0.99999))
+    check("Seconds for SyncSoccer's equilibrium at discount 0.99999", seconds, 2, 0.2)
+    rows.append(["`solve`, SyncSoccer at discount 0.99999", duration(seconds)])
     return Table("The rest", ["Work", "Time"], rows)
-
-
-def tables(folder):
-    return [every_view(), opponents(), analysis(), with_memory(), the_rest(folder)]

@@ -16,6 +16,42 @@ class Work(NamedTuple):
     units: float = 1
 
 
+class Target(NamedTuple):
+    """What a figure must reach, and what it is meant to. More is better, unless the goal is below the floor."""
+
+    name: str
+    figure: float
+    floor: float
+    goal: float
+
+    def reaches(self, mark: float) -> bool:
+        return self.figure >= mark if self.goal > self.floor else self.figure <= mark
+
+    def __str__(self) -> str:
+        verdict = "goal met" if self.reaches(self.goal) else "floor met" if self.reaches(self.floor) else "FLOOR MISSED"
+        return f"{self.name}: {self.figure:,.4g} (floor {self.floor:,g}, goal {self.goal:,g}), {verdict}"
+
+
+TARGETS: list[Target] = []
+
+
+def check(name: str, figure: float, floor: float | None = None, goal: float | None = None) -> None:
+    """Targets decide the exit code. They are printed, and stay off the page."""
+    if floor is not None:
+        TARGETS.append(Target(name, figure, floor, goal))
+        print(TARGETS[-1], flush=True)
+
+
+def once(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def ratio(figure: float) -> str:
+    return f"{figure:,.{0 if figure > 20 else 1 if figure > 5 else 2}f}×"
+
+
 def seconds_each(*works: Work, rounds: int = ROUNDS) -> list[float]:
     """The median time for a unit of each work. They take turns, so that the machine's noise falls on all alike."""
     times = np.empty((rounds + 1, len(works)))

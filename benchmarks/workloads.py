@@ -10,6 +10,11 @@ from timing import Work
 import fasp_envs as fasp
 
 GENERATOR = np.random.default_rng(0)
+SOCCER = "fasp/SyncSoccer-v0"
+
+
+def short(name):
+    return name.removeprefix("fasp/").rpartition("-v")[0]
 
 
 def stepping(env, actions, units) -> Work:
@@ -121,6 +126,28 @@ class Chase(fasp.SMAFASP):
     def measures(self, state):
         caught = state[:2] == state[2:]
         return {"hunter": caught, "prey": -caught}
+
+
+class Grid(fasp.FASP):
+    """Rules that take next to no time."""
+
+    side: int = 300
+    actions, initial = ((0, 1), (1, 0), (0, -1), (-1, 0)), (0, 0)
+
+    def transition(self, state, action):
+        return tuple(min(max(place + step, 0), self.side - 1) for place, step in zip(state, action))
+
+    def measures(self, state):
+        return state == (3, 3)
+
+
+def write_dense_pomdp(path, size, actions=3):
+    """A random model in matrix form, whose numbers are nearly all different."""
+    with path.open("w") as file:
+        print(f"states: {size}\nactions: {actions}\nobservations: 4\nO: * uniform\nR: 0 : 1 : * : * 1", file=file)
+        for action in range(actions):
+            np.savetxt(file, GENERATOR.dirichlet(np.ones(size), size), "%.9f", header=f"T: {action}", comments="")
+    return path
 
 
 def write_pomdp(path, size, actions=5, observations=20):

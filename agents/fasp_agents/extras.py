@@ -1,19 +1,19 @@
-"""Telling users which extra to install."""
+"""Telling users what to install for an extra."""
 
 from importlib.util import find_spec
 
-MODULES = {
-    "sb3": ("stable_baselines3",),
-    "contrib": ("sb3_contrib",),
-    "leaderboard": ("jinja2", "joblib", "matplotlib"),
-    "mpe": ("mpe2", "supersuit"),
-    "cluster": ("distributed",),
+# For each extra of pyproject.toml: its packages, and the module by which each is known.
+EXTRAS = {
+    "sb3": {"stable-baselines3": "stable_baselines3", "sb3-contrib": "sb3_contrib", "tensorboard": "tensorboard"},
+    "leaderboard": {"jinja2": "jinja2", "joblib": "joblib", "matplotlib": "matplotlib"},
+    "mpe": {"mpe2": "mpe2", "supersuit": "supersuit"},
+    "cluster": {"'dask[distributed]'": "distributed"},
 }
 
 
-def require(extra: str) -> None:
-    name = "sb3" if extra == "contrib" else extra
-    if missing := [module for module in MODULES[extra] if find_spec(module) is None]:
+def require(extra: str, *modules: str) -> None:
+    """Raise unless these modules of the extra are installed, or by default all of them."""
+    if missing := [module for module in modules or EXTRAS[extra].values() if find_spec(module) is None]:
         raise ModuleNotFoundError(
-            f"this needs {missing[0]}; install fasp-envs with its {name} extra: pip install '.[{name}]' in a clone"
+            f"this needs {missing[0]}, which is in the {extra} extra. Run: pip install {' '.join(EXTRAS[extra])}"
         )

@@ -6,10 +6,11 @@ import numpy as np
 
 from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.jit.streams import below, bits
-from fasp_envs.util.csr import CSR
+from fasp_envs.util.csr import CSR, distinct_rows, equal_rows
 from fasp_envs.util.types import Array
 
 SLOT_WIDTH = 5  # a threshold, then (column, id) for below it and for above it
+CACHED_SLOTS = 30_000
 CERTAIN = 2**32 - 1
 DRAWN = 2**31  # a header from here up is a row's number of slots, not its only column
 
@@ -46,9 +47,10 @@ class AliasBuilder:
         is_drawn = np.diff(rows.indptr) > 1
         # Where neither kind of row is rare, drawing from all of them is quicker than a mispredicted branch.
         uncertain = np.flatnonzero(is_drawn | (is_drawn[order].mean() > 0.3))
-        drawn, entries = rows.take(uncertain)
-        headers[uncertain, 0] = DRAWN + np.diff(drawn.indptr).astype(np.int64)
-        headers[uncertain, 1] = sum(map(len, self.slots)) + drawn.indptr[:-1].astype(np.int64)
+        distinct, which = _distinct(rows, ids, uncertain)
+        drawn, entries = rows.take(distinct)
+        headers[uncertain, 0] = DRAWN + np.diff(drawn.indptr).astype(np.int64)[which]
+        headers[uncertain, 1] = sum(map(len, self.slots)) + drawn.indptr[:-1].astype(np.int64)[which]
         self.headers.append(headers[order])
         self.slots.append(np.empty((len(entries), SLOT_WIDTH), np.uint32))
         _fill_slots(drawn.indptr, drawn.indices, ids[entries], drawn.probabilities, self.slots[-1])
@@ -56,6 +58,17 @@ class AliasBuilder:
 
     def finish(self) -> AliasTable:
         return AliasTable(np.concatenate(self.headers).ravel(), np.concatenate(self.slots).ravel())
+
+
+def _distinct(rows: CSR, ids: Array, listed: Array) -> tuple[Array, Any]:
+    """Rows that are the same share their slots, which may then fit in the cache. Returns one of each, and which."""
+    if not CACHED_SLOTS < len(rows.indices) < 30 * CACHED_SLOTS:
+        return listed, slice(None)
+    own, entries = rows.take(listed)
+    places = np.arange(len(entries)) - own.indptr[own.row_ids()]
+    cells = distinct_rows(np.column_stack([places, own.indices, ids[entries]]))[1]
+    firsts, which = equal_rows(own._replace(indices=cells), exactly=True)
+    return listed[firsts], which
 
 
 def alias_table(weights: Array) -> AliasTable:

@@ -10,10 +10,10 @@ from fasp_envs.jit.decorators import kernel, specialise
 from fasp_envs.jit.intrinsics import copy_items, select
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.policies.observations import ObservationSpec
+from fasp_envs.simulation.buffers import Recycler
 from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
 from fasp_envs.simulation.kernel_setup import feature_table
 from fasp_envs.simulation.masks import legal_actions, row_finder
-from fasp_envs.simulation.recycling import Recycler
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.step_kernel import MOST_TURNS, BatchState
 from fasp_envs.simulation.table_rules import rules_of

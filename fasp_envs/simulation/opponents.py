@@ -85,6 +85,12 @@ def opponent_sampler(dynamics: Dynamics, multi_turn: bool) -> Callable[..., None
             batch.rng[env, 0] = select(batch.episodes[env].mover == seat, batch.rng[env, 0], stream)
 
     @inline
+    def play_row(alias: AliasTable, batch: Any, env: Any, seat: int, first: int, stride: int, actions: Array) -> None:
+        stream, row = batch.rng[env, 0], first + stride * batch.observations[env, np.uint64(seat)]
+        actions[env, np.uint64(seat)] = draw(alias, row, batch.rng[env])[0]
+        undo_unless_moving(batch, env, seat, stream)
+
+    @inline
     def sample_opponents(constants: Any, opponents: Opponents, batch: Any, queue: Any, actions: Array) -> None:
         seats, alias, policies, _, scripts = opponents
         if script is not None:
@@ -96,15 +102,13 @@ def opponent_sampler(dynamics: Dynamics, multi_turn: bool) -> Callable[..., None
                         undo_unless_moving(batch, env, seat, stream)
         for seat in range(actions.shape[1] * (policies > scripts)):
             first, stride, member_rows = seats[FIRST_ROW, seat], seats[ROW_STRIDE, seat], seats[MEMBER_ROWS, seat]
-            if first != NONE:
+            if member_rows:
                 for env in queue:
-                    row = first + stride * batch.observations[env, seat]
-                    if member_rows:
-                        if batch.members[env, seat] == NONE:
-                            batch.members[env, seat] = draw(alias, seats[WEIGHT_ROW, seat], batch.rng[env])[0]
-                        row += batch.members[env, seat] * member_rows
-                    stream = batch.rng[env, 0]
-                    actions[env, seat] = draw(alias, row, batch.rng[env])[0]
-                    undo_unless_moving(batch, env, seat, stream)
+                    if batch.members[env, seat] == NONE:
+                        batch.members[env, seat] = draw(alias, seats[WEIGHT_ROW, seat], batch.rng[env])[0]
+                    play_row(alias, batch, env, seat, first + batch.members[env, seat] * member_rows, stride, actions)
+            elif first != NONE:
+                for env in queue:
+                    play_row(alias, batch, env, seat, first, stride, actions)
 
     return sample_opponents

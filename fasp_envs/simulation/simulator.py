@@ -16,6 +16,7 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.simulation.actors import Actor
+from fasp_envs.simulation.buffers import Recycler, staggered
 from fasp_envs.simulation.details import Details
 from fasp_envs.simulation.episodes import (
     EPISODE,
@@ -34,7 +35,6 @@ from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
 from fasp_envs.simulation.masks import make_masking
 from fasp_envs.simulation.noise import measure_noise
 from fasp_envs.simulation.opponents import NONE, Opponents, make_opponents
-from fasp_envs.simulation.recycling import Recycler
 from fasp_envs.simulation.sole import Sole
 from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED, BatchState, Output, blank_queues
 from fasp_envs.simulation.table_rules import own_vectors, rules_of
@@ -87,7 +87,7 @@ class Simulator:
         each = 100 + rules.bounds.nbytes + agents * (60 + 12 * self.width) + 32 * len(spec.measure_names) * details
         limits.check("batch_bytes", self.count * each, f"{self.count:,} games at once need about {{}} bytes")
         self.is_noisy = not spec.compiled_rules and bool(spec.legal_tables().noise)
-        self.batch = BatchState(
+        blank = BatchState(
             states=np.zeros((count, len(rules.bounds)), rules.bounds.dtype),
             rng=streams(None, count),
             episodes=np.zeros(count, EPISODE),
@@ -96,6 +96,7 @@ class Simulator:
             members=np.full((count, agents), NONE, np.int32),
             numbers=np.arange(count, dtype=np.uint32),
         )
+        self.batch = BatchState._make(staggered(blank))
         self.observation_indices = self.batch.observations
         self.actions = self.last_actions = np.zeros((count, agents), np.int64)
         self.measures = np.zeros((count, len(spec.measure_names) if details else 0))

@@ -327,8 +327,13 @@ def step_kernel(
             if not take_turns(constants, setup, batch, moving, moving + starting, actions, limit):
                 return STALLED
             for queued in queues.shown[:showing]:
-                status = np.int64(batch.episodes[queued].status)
-                total += write_results(setup, batch, queued, out, status, as_number(status < OPENING))
+                if multi_turn and starting == showing:  # all are opening, so nothing is due
+                    out.terminated[queued] = out.truncated[queued] = False
+                    for slot in range(fixed_agents if shows_all else out.rewards.shape[1]):
+                        out.rewards[queued, slot] = 0
+                else:
+                    status = np.int64(batch.episodes[queued].status)
+                    total += write_results(setup, batch, queued, out, status, as_number(status < OPENING))
             shown = chunk if all_step else queues.shown[:showing]
             write_features(constants, setup, batch, shown, out.features)
             write_masks(constants, setup, batch, shown, out.masks)

@@ -59,7 +59,9 @@ class StageGames:
         _play_matrices(self.layout, self.work, q, floor, (values, policy, gaps, is_astray, self.rows, self.columns))
         for state in np.flatnonzero(is_astray).tolist():  # rounding misled the quick simplex
             payoffs = q[state, self.layout]
-            found = _by_highs(payoffs) if payoffs.size > QUICK_DECIMAL_CELLS else None
+            found = None
+            if payoffs.size > QUICK_DECIMAL_CELLS:
+                found = _polished(payoffs, self.rows[state], self.columns[state]) or _by_highs(payoffs)
             self.rows[state], self.columns[state], low, high = found or _in_decimals(payoffs)
             values[state], gaps[state] = (low + high) / 2, high - low
             policy[state, self.layout] = np.outer(self.rows[state], self.columns[state])
@@ -70,17 +72,19 @@ MatrixSolution: TypeAlias = tuple[Array, Array, float, float]  # both strategies
 
 
 def _by_highs(payoffs: Array) -> MatrixSolution | None:
-    """HiGHS finds which actions are used. Its tolerances are loose, so their probabilities are then solved for."""
     from scipy.optimize import linprog  # slow to import, and seldom needed
 
     height, width = payoffs.shape
     scaled, value = payoffs / np.median(abs(payoffs[payoffs != 0])), np.eye(1, height + 1, height)[0]
     program = (-value, np.column_stack([-scaled.T, np.ones(width)]), np.zeros(width), [1 - value], [1])
     found = linprog(*program, bounds=[(0, None)] * height + [(None, None)])
-    if not found.success:
-        return None
-    rows, columns = found.x[:-1].clip(0), (-found.ineqlin.marginals).clip(0)
-    used = scaled[np.ix_(rows > 0, columns > 0)]
+    return _polished(payoffs, found.x[:-1], -found.ineqlin.marginals) if found.success else None
+
+
+def _polished(payoffs: Array, rows: Array, columns: Array) -> MatrixSolution | None:
+    """Rough strategies say which actions are used. Solve for their probabilities, and check the result."""
+    rows, columns = rows.clip(0), columns.clip(0)
+    used = payoffs[np.ix_(rows > 0, columns > 0)] / np.median(abs(payoffs[payoffs != 0]))
     if len(used) == used.shape[1]:
         with contextlib.suppress(np.linalg.LinAlgError):
             rows[rows > 0], columns[columns > 0] = _equaliser(used.T), _equaliser(used)

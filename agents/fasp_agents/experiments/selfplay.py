@@ -3,10 +3,16 @@
 Exact exploitability on SyncSoccer, where uniform play scores 0.858. Figures are medians over seeds, with 95%
 intervals from their order statistics. Each run has one core, and runs share the machine's cores.
 
-The neural rows are one SB3 PPO network that plays both seats. Each adds to the row above it. The entropy bonus
-falls geometrically. Weights are averaged over the last 30% of training. The KL penalty pulls toward a copy of the
-network that trails it. The tuned row is `fasp train ppo`'s default: it also has a wider, steeper first layer,
-λ = 0.2, and larger minibatches. These were chosen on seed 100; the seeds here start at 0.
+The neural rows are one SB3 PPO network that plays both seats. The entropy bonus falls geometrically, and weights are
+averaged over the last 30% of training. The default of `fasp train ppo` ends at a lower bonus, and reaches it after 60%
+of training. It also has a wider, steeper first layer, λ = 0.2, larger minibatches and a KL penalty. These were chosen
+on seed 100; the seeds here start at 0.
+
+The KL penalty pulls toward a copy of the network that moves 3% of the way to it at each rollout. That stops the two
+seats from circling the equilibrium, but it also slows the policy, which then takes about 170 rollouts to follow a
+change of the bonus. Three million steps are 183 rollouts. So where the bonus is high, and falls until the very end, the
+penalty leaves the policy too random, as its entropy shows; a copy that follows sooner removes most of that harm. The
+default gives the policy time to catch up, and does far worse without the penalty. Give `anchor=None` to drop it.
 
 The tabular learners see only sampled play. The empirical model counts transitions, trying uncertain moves most,
 and solves the game that the counts describe.
@@ -16,6 +22,7 @@ import time
 from typing import Any
 
 import numpy as np
+from scipy.special import entr
 
 import fasp_envs as fasp
 from fasp_agents.experiments import Results, Tracker
@@ -32,9 +39,12 @@ AVERAGED = SCHEDULED | {"average_from": 0.7, "final_rate": 0.3}
 NEURAL: dict[str, dict[str, Any]] = {
     "PPO without an entropy bonus": PLAIN | {"entropy": [1e-12, 1e-12]},
     "With entropy from 0.3 to 0.04": SCHEDULED,
-    "And weight averaging": AVERAGED,
-    "And a KL penalty": AVERAGED | {"anchor": [4, 0.03]},
-    "Tuned, and for longer": {"steps": 12_000_000},
+    "The same, and weight averaging": AVERAGED,
+    "The same, and a KL penalty": AVERAGED | {"anchor": [4, 0.03]},
+    "The same, whose copy moves 15% of the way": AVERAGED | {"anchor": [4, 0.15]},
+    "The default, without its KL penalty": {"steps": 4_000_000, "anchor": None},
+    "The default": {"steps": 4_000_000},
+    "The default, for longer": {"steps": 12_000_000},
 }
 TABULAR: dict[str, tuple[Any, int]] = {
     "Minimax-Q": (MinimaxQ, 10**6),
@@ -44,7 +54,7 @@ TABULAR: dict[str, tuple[Any, int]] = {
 
 
 def run(seeds: int, track: Tracker) -> Results:
-    require("sb3")
+    require("sb3", "stable_baselines3")
     require("leaderboard")
     from fasp_agents.parallel import parallel_map
 
@@ -52,13 +62,19 @@ def run(seeds: int, track: Tracker) -> Results:
     futures = dict(pair for pair, _ in zip(parallel_map(_run_one, jobs, -1), track(jobs), strict=True))
     finished = [futures[number].result() for number in range(len(jobs))]
     rows = [
-        [name, f"{own[0, 2]:,.0f}", median_spread(own[:, 0]).text(4), f"{np.median(own[:, 1]):.0f}"]
-        for name, own in zip((*NEURAL, *TABULAR), np.reshape(finished, (-1, seeds, 3)))
+        [
+            name,
+            f"{own[0, 2]:,.0f}",
+            median_spread(own[:, 0]).text(4),
+            f"{np.median(own[:, 3]):.2f}",
+            f"{np.median(own[:, 1]):.0f}",
+        ]
+        for name, own in zip((*NEURAL, *TABULAR), np.reshape(finished, (-1, seeds, 4)))
     ]
-    return Results([Table(f"{seeds} seeds", ["Learner", "Steps", "Exploitability", "Seconds"], rows)])
+    return Results([Table(f"{seeds} seeds", ["Learner", "Steps", "Exploitability", "Mean entropy", "Seconds"], rows)])
 
 
-def _run_one(name: str, seed: int) -> tuple[float, float, int]:
+def _run_one(name: str, seed: int) -> tuple[float, float, int, float]:
     from fasp_agents.sb3 import train
 
     began = time.perf_counter()
@@ -67,4 +83,5 @@ def _run_one(name: str, seed: int) -> tuple[float, float, int]:
     else:
         kind, steps = TABULAR[name]
         policies = kind(GAME, seed=seed).learn(steps).policies
-    return fasp.exploitability(GAME, policies).upper, time.perf_counter() - began, steps
+    grade, seconds = fasp.exploitability(GAME, policies).upper, time.perf_counter() - began
+    return grade, seconds, steps, entr(fasp.policy_table(GAME, policies, "red_0")).sum(1).mean()

@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+import numpy as np
 import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 
@@ -43,5 +44,21 @@ class AnchoredPolicy(Anchor, ActorCriticPolicy):
     """Users' SB3 archives name this class by its module, so it must stay here."""
 
     def evaluate_actions(self, obs: Any, actions: torch.Tensor) -> Any:
-        values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
-        return values, log_probabilities, self.pulled(obs, entropy)
+        """A small game's minibatch repeats each observation many times, so the networks see each one only once."""
+        if actions.ndim > 1:  # several heads
+            values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
+            return values, log_probabilities, self.pulled(obs, entropy)
+        distinct, rows = _distinct(obs)
+        values, _, entropy = super().evaluate_actions(distinct, actions[: len(distinct)])
+        head: Any = self.action_dist.distribution
+        log_probabilities = head.logits.flatten().index_select(0, rows * head.logits.shape[1] + actions)
+        return values.index_select(0, rows), log_probabilities, self.pulled(distinct, entropy).index_select(0, rows)
+
+
+def _distinct(obs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The distinct rows, told apart by a random projection, and which of them each row is."""
+    features = obs.numpy(force=True)
+    keys, rows = np.unique(features @ np.random.default_rng(0).random(features.shape[1]), return_inverse=True)
+    examples = np.empty(len(keys), np.int64)
+    examples[rows] = np.arange(len(rows))
+    return obs[examples], torch.as_tensor(rows, device=obs.device)

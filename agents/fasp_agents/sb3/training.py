@@ -106,7 +106,7 @@ def _algorithm(name: str) -> Any:
     """sb3-contrib is imported only for one of its own."""
     if hasattr(stable_baselines3, name):
         return getattr(stable_baselines3, name)
-    require("contrib")
+    require("sb3", "sb3_contrib")
     return getattr(importlib.import_module("sb3_contrib"), name)
 
 
