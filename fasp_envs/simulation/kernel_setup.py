@@ -1,7 +1,7 @@
 """Choosing the step kernel for a game and its players, and laying out what that kernel reads."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,9 +17,10 @@ def choose_kernel(spec: GameSpec, players: tuple[int, ...]) -> Callable[..., int
     agents, rules = len(spec.agents), rules_of(spec)
     fixed_agents = agents if agents <= 2 else 0
     shows_all = bool(fixed_agents) and players == tuple(range(agents))
-    multi_turn = spec.turn_taking and (not shows_all or spec.derived(_has_nature))
+    multi_turn = spec.turn_taking and (not shows_all or spec.derived(_nature) == "plays")
+    deals = spec.turn_taking and not multi_turn and spec.derived(_nature) == "deals"
     sizes = fixed_agents, len(rules.bounds) * bool(fixed_agents)
-    return step_kernel(rules.dynamics, spec.turn_taking, multi_turn, *sizes, shows_all, spec.has_masks)
+    return step_kernel(rules.dynamics, spec.turn_taking, multi_turn, deals, *sizes, shows_all, spec.has_masks)
 
 
 def make_setup(spec: GameSpec, players: tuple[int, ...], has_features: bool, **parts: Any) -> Setup:
@@ -29,11 +30,18 @@ def make_setup(spec: GameSpec, players: tuple[int, ...], has_features: bool, **p
     return Setup(rewards, features.ravel(), features.shape[1], np.array(players, np.uint64), **parts)
 
 
-def _has_nature(spec: GameSpec) -> bool:
+def _nature(spec: GameSpec) -> Literal["absent", "deals", "plays"]:
+    """Nature only *deals* if all its turns come before any agent's, and measure nothing."""
     if spec.compiled_rules:
-        return spec.compiled_rules.has_nature
-    turns = spec.legal_tables().turns
-    return turns is not None and bool(turns[:, -1].any())
+        return "plays" if spec.compiled_rules.has_nature else "absent"
+    tables = spec.legal_tables()
+    if tables.turns is None or not tables.turns[:, -1].any():
+        return "absent"
+    states, moves = tables.moves_in(live := np.flatnonzero(~tables.terminal))
+    steps = tables.entries(live[states] * tables.moves.count + moves)
+    by_nature = moves[steps.rows] == tables.moves.count - 1
+    follows = tables.turns[steps.next_states[~by_nature], -1].any()
+    return "plays" if follows or tables.noise or tables.measures[steps.reward_ids[by_nature]].any() else "deals"
 
 
 def feature_table(spec: GameSpec) -> Array:

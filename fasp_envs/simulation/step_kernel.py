@@ -77,12 +77,14 @@ def step_kernel(
     dynamics: Dynamics,
     turn_taking: bool,
     multi_turn: bool,
+    deals: bool,
     fixed_agents: int,
     state_width: int,
     shows_all: bool,
     has_masks: bool,
 ) -> Callable[..., int]:
-    """The kernel for some rules. A step is `multi_turn` if it may take several turns.
+    """The kernel for some rules. A step is `multi_turn` if it may take several turns. If not, nature may still
+    take some before the first step, if it `deals`.
 
     Knowing the number of agents and the width of a state (else 0), and that all of them are shown, unrolls loops.
     """
@@ -127,7 +129,7 @@ def step_kernel(
         if multi_turn:
             accrue(setup, batch, env, keeps, reward_id, 1)
         elif turn_taking:
-            episode.elapsed = 1
+            episode.elapsed = 1 + (select(episode.status >= OPENING, episode.elapsed, 0) if deals else 0)
 
     @inline
     def arrive(constants: Any, batch: BatchState, env: Any, late: bool) -> tuple[Any, int]:
@@ -277,11 +279,11 @@ def step_kernel(
             for place in range(arriving):
                 env = queue[place]
                 mover, ending = arrive(constants, batch, env, batch.episodes[env].clock >= limit)
-                if multi_turn:
+                if multi_turn or deals:
                     flags[place] = needs_another_turn(setup, mover, ending)
-                elif not batch.episodes[env].clock:  # a first state that is terminal ends the first step
+                if not multi_turn and not batch.episodes[env].clock:  # an end before any move ends the first step
                     batch.episodes[env].status |= OPENING
-            moving = arriving = keep_flagged(queue[:arriving], flags, queue) if multi_turn else 0
+            moving = arriving = keep_flagged(queue[:arriving], flags, queue) if multi_turn or deals else 0
         return False
 
     @kernel
@@ -327,7 +329,7 @@ def step_kernel(
             if not take_turns(constants, setup, batch, moving, moving + starting, actions, limit):
                 return STALLED
             for queued in queues.shown[:showing]:
-                if multi_turn and starting == showing:  # all are opening, so nothing is due
+                if starting == showing:  # all are opening, so nothing is due
                     out.terminated[queued] = out.truncated[queued] = False
                     for slot in range(fixed_agents if shows_all else out.rewards.shape[1]):
                         out.rewards[queued, slot] = 0

@@ -22,7 +22,6 @@ class TableSampler(NamedTuple):
     turn_row: int
     first_row: int
     signals: Array  # flat; by state, if they are certain
-    movers: Array  # by state, if every turn is certain; and else empty
     terminal: Array
     offsets: Array
     moves: int
@@ -63,8 +62,6 @@ def _start(sampler: TableSampler, state: Array, rng: Array) -> None:
 
 @inline
 def _turn(sampler: TableSampler, state: Array, rng: Array) -> Any:
-    if len(sampler.movers):
-        return np.uint32(sampler.movers[state[0]])
     return draw(sampler.alias, sampler.turn_row + state[0], rng)[0]
 
 
@@ -102,10 +99,7 @@ def table_rules(tables: BaseTables) -> CompiledRules:
     alias, turn_row = AliasBuilder(), 0
     alias.add(tables.steps, tables.reward_ids)
     sensing_row = 0 if tables.sensing.is_certain else alias.add(tables.sensing)
-    movers = np.zeros(0, np.uint16)
-    if tables.turns is not None and np.count_nonzero(tables.turns) == tables.size:
-        movers = tables.turns.argmax(1).astype(np.uint16)
-    elif tables.turns is not None:  # states share few distributions of the turn, which then stay in the cache
+    if tables.turns is not None:  # states share few distributions of the turn, which then stay in the cache
         order = distinct_rows(np.unique(tables.turns, return_inverse=True)[1].reshape(tables.turns.shape))[1]
         turn_row = alias.add(CSR.from_dense(tables.turns[np.unique(order, return_index=True)[1]]), order=order)
     first_row = alias.add(CSR.from_dense(tables.initial[None]))
@@ -116,7 +110,6 @@ def table_rules(tables: BaseTables) -> CompiledRules:
         turn_row,
         first_row,
         signals.astype(np.int32).ravel(),
-        movers,
         tables.terminal.copy(),
         tables.moves.offsets,
         tables.moves.count,
