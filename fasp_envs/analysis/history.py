@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fasp_envs.catalogue import spec_of
+from fasp_envs.model.derived import derive
 from fasp_envs.model.game import Game, GameLike
-from fasp_envs.model.mechanisms import derive
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.product import with_memories

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fasp_envs.catalogue import spec_of
+from fasp_envs.model.derived import derive
 from fasp_envs.model.game import Game, GameLike
-from fasp_envs.model.mechanisms import derive
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.tabular.clock import Clock, clocked
 from fasp_envs.tabular.tables import Labels

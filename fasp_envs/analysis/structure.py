@@ -40,7 +40,7 @@ def _observed_states(spec: GameSpec) -> list[Array] | None:
 
 
 def is_fully_observed(spec: GameSpec) -> bool:
-    """Whether the game, or its equivalent, leaves no agent anything to infer."""
+    """Whether each observation tells its agent all that matters about the state, in the game or its equivalent."""
     return observed_states(equivalent_game(spec)[0]) is not None
 
 

@@ -6,15 +6,15 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fasp_envs.model.finite import UNBOUND_MODELS, TabularGame
+from fasp_envs.model.derived import derive
+from fasp_envs.model.finite import UNBOUND_MODELS
 from fasp_envs.model.game import Game
 from fasp_envs.model.rule_spec import RuleSpec
-from fasp_envs.model.scenarios import general_sum
 from fasp_envs.model.spec import GameSpec, own_spec
 from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.tabular.calls import for_each
 from fasp_envs.tabular.moves import Moves
-from fasp_envs.tabular.tables import LabelledTables, Labels, Tables, Transitions
+from fasp_envs.tabular.tables import Labels, Transitions
 from fasp_envs.util.checks import check_choice, check_number
 from fasp_envs.util.csr import CSR, distinct_rows
 from fasp_envs.util.errors import ModelError
@@ -22,7 +22,6 @@ from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 Rule = Callable[[Label], Label]
-Views = tuple[Sequence[Any], Sequence[Array], Sequence[Array]]  # each agent's labels, features and masks
 Mechanism = TypeVar("Mechanism", bound=Callable[..., Game])
 
 
@@ -315,24 +314,3 @@ def _tabulate_events(spec: GameSpec, event: Rule) -> tuple[GameSpec, CSR]:
     ]
     sources, targets, probabilities = map(np.array, zip(*triples))
     return spec, CSR.from_sorted(sources, targets, probabilities, tables.size).normalised()
-
-
-def derive(spec: GameSpec, mechanism: str, tables: Tables, views: Views | None = None, least_cycles: int = 0) -> Game:
-    """A game with other tables. Unless it has other `views`, agents see what they saw, so a network may move over."""
-    same: Any = ([*map(own, spec.agents)] for own in (spec.labels, spec.features, spec.masks))
-    labels, features, masks = views or same
-    model = LabelledTables(
-        f"{spec.name} with {mechanism}",
-        spec.agents,
-        spec.action_labels,
-        tuple(labels),
-        spec.measure_names,
-        tables if views else tables.reachable(),
-        features,
-        masks if spec.has_masks else None,
-        spec.redraws_masked,
-        None if views else spec.inputs_digest,
-    )
-    weights = {agent: dict(zip(spec.measure_names, row)) for agent, row in zip(spec.agents, spec.reward_weights)}
-    cycles = max(spec.max_cycles, least_cycles)
-    return TabularGame(model=model, rewards=general_sum(weights), discount=spec.discount, cycles=cycles)

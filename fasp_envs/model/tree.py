@@ -4,10 +4,11 @@ from functools import cached_property
 
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.tabular.clock import Clock, clocked, count_paths
+from fasp_envs.trees.cuts import choose_cut
 from fasp_envs.trees.from_tables import graph_of_tables, tables_end
 from fasp_envs.trees.graph import Graph
 from fasp_envs.trees.information import InformationTree
-from fasp_envs.trees.sequence_form import SequenceForm, choose_cut, sequence_form
+from fasp_envs.trees.sequence_form import SequenceForm, sequence_form
 from fasp_envs.trees.subsets import recall_of
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.progress import progress

@@ -22,7 +22,7 @@ def matrix_picture(
     limits: tuple[float, float] | None,
 ) -> Image.Image:
     """Rows are numbered and named, and columns have the same numbers."""
-    labels = [f"{_short(str(name))}  {number}" for number, name in enumerate(names, 1)]
+    labels = [f"{_short(str(name))} ({number})" for number, name in enumerate(names, 1)]
     size, left, top = len(names), 0.5 + 0.125 * max(16, *map(len, labels)), 1.25
     width = left + max(size, 3) + 1.5
     canvas = Canvas(width, top + size + 1.35, min(UNIT, WIDEST / width), "white")
@@ -33,7 +33,7 @@ def matrix_picture(
     low, high = limits or (float(values.min()), float(values.max()))
     for row, label in enumerate(labels):
         canvas.text((left - 0.15, top + row + 0.5), label, 0.22, anchor="rm")
-        canvas.text((left + row + 0.5, top - 0.25), str(row + 1), 0.22)
+        canvas.text((left + row + 0.5, top - 0.25), f"({row + 1})", 0.22)
         canvas.text((left + size + 0.75, top + row + 0.5), f"{weights[row]:.0%}", 0.22)
         for column, (value, margin) in enumerate(zip(values[row], margins[row])):
             x, y, share = left + column, top + row, min(max((value - low) / (high - low or 1), 0), 1)

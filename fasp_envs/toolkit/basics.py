@@ -1,6 +1,13 @@
 """Types, argument checks and files."""
 
-from fasp_envs.util.archives import DAMAGE_ERRORS, is_sb3_archive, package_versions, read_archive, write_archive
+from fasp_envs.util.archives import (
+    DAMAGE_ERRORS,
+    UNREADABLE,
+    is_sb3_archive,
+    package_versions,
+    read_archive,
+    write_archive,
+)
 from fasp_envs.util.checks import check_choice, check_integer, check_number
 from fasp_envs.util.files import write_atomically
 from fasp_envs.util.generators import Generators

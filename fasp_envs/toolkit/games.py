@@ -25,5 +25,5 @@ from fasp_envs.policies.seating import Frozen
 from fasp_envs.policies.table import TeamPolicy
 from fasp_envs.reports.cross_play import meet, row_agents
 from fasp_envs.simulation.rollouts import Turn, rollout
-from fasp_envs.tabular.masks import redrawn, stand_ins
+from fasp_envs.tabular.masks import redrawn, stand_ins, uniform_legal
 from fasp_envs.tabular.moves import Moves

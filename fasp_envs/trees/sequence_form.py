@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from fasp_envs.jit.decorators import kernel
 from fasp_envs.solvers.treeplex import Gradient
 from fasp_envs.trees.blocks import Blocks, add_gradient, build_blocks
-from fasp_envs.trees.graph import END, Graph
+from fasp_envs.trees.cuts import CutChoice
+from fasp_envs.trees.graph import Graph
 from fasp_envs.trees.histories import UNCUT, Cut, Entries, Forest, Walker, walk
 from fasp_envs.trees.information import InformationTree
-from fasp_envs.util.limits import limits
-from fasp_envs.util.types import Array
-
-PLAIN_HISTORIES = 4_000_000  # up to here it is quickest to store each history
+from fasp_envs.util.types import Array, Sparse
 
 Matrix = tuple[Array, Array, Array]  # sparse rows: their starts, columns and values
 
@@ -47,24 +44,27 @@ class SequenceForm:
         return gradient
 
     def paying(self, rewards: Sequence[Array]) -> Gradient:
-        """The gradient, with these (reward ids,) rewards for each seat."""
+        """The gradient, with these (reward ids,) rewards for each seat. It is quicker over many calls."""
         rewards = [np.array(own, float) for own in rewards]
         if len(self.trees) != 2 or self.blocks:
             return partial(_paying, self, rewards)
-        return partial(_by_matrices, [self._matrix(seat, own) for seat, own in enumerate(rewards)])
+        return partial(_by_matrices, [_rows(self.payoffs(rewards[0])), _rows(self.payoffs(rewards[1]).T.tocsr())])
 
-    def _matrix(self, seat: int, rewards: Array) -> Matrix:
-        """One of two seats' payoffs as sparse rows, with the histories of each pair of sequences summed."""
+    def payoffs(self, rewards: Array) -> Sparse:
+        """Two seats' (sequences, sequences) matrix of `paid`, with the histories of each pair summed."""
         from scipy.sparse import csr_array
 
-        paid, order = self.paid.weights * rewards[self.paid.reward_ids], slice(None, None, -1 if seat else 1)
-        matrix = csr_array((paid, tuple(self._columns[order])), [tree.size for tree in self.trees[order]])
-        matrix.eliminate_zeros()
-        return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
+        paid = self.paid.weights * rewards[self.paid.reward_ids]
+        return csr_array((paid, tuple(self.paid.sequences.T.astype(np.int64))), [tree.size for tree in self.trees])
 
     @cached_property
     def _columns(self) -> list[Array]:
         return list(self.paid.sequences.T.copy())
+
+
+def _rows(matrix: Sparse) -> Matrix:
+    matrix.eliminate_zeros()
+    return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
 
 
 def _paying(form: SequenceForm, rewards: list[Array], seat: int, plans: Sequence[Array], out: Array | None) -> Array:
@@ -84,47 +84,6 @@ def _multiply(indptr: Array, indices: Array, data: Array, plan: Array, out: Arra
         for entry in range(indptr[row], indptr[row + 1]):
             total += data[entry] * plan[indices[entry]]
         out[row] = total
-
-
-class CutChoice(NamedTuple):
-    """Where a walk from the root stops, and what it meets."""
-
-    nodes: Array  # at which it stops, and past which something is paid
-    stops: Array  # (all nodes,) flags
-    arrivals: Array  # the histories that stop at each of `nodes`
-    futures: Array  # the paid paths from each
-    paid: int  # paths that are paid before they stop
-
-
-def choose_cut(graph: Graph, agents: int, name: str, depth: int | None = None) -> CutChoice:
-    """Cut at this depth; by default nowhere in a small game, and else where the fewest paths must be stored.
-
-    Only two agents' payoffs factor at a cut. Raises a TooLargeError if too many paths are left.
-    """
-    pasts, futures = (own.clip(max=1e200) for own in graph.count_paths())
-    sources = np.repeat(np.arange(len(pasts)), np.diff(graph.indptr))
-    leads_on, levels = graph.targets != END, int(graph.depths.max()) + 2
-    origins, targets = sources[leads_on], graph.targets[leads_on]
-
-    def crossing(after: Array, until: Array, amounts: Array) -> Array:
-        """For each depth, the sum of the amounts whose span holds it."""
-        return np.cumsum(np.bincount(after + 1, amounts, levels) - np.bincount(until + 1, amounts, levels))
-
-    paid_before = np.cumsum(np.bincount(graph.depths[sources] + 1, pasts[sources] * (graph.reward_ids != 0), levels))
-    if depth is None:
-        depth = levels - 1
-        if agents == 2 and pasts.sum() > PLAIN_HISTORIES:
-            earliest = graph.depths.copy()
-            np.minimum.at(earliest, targets, graph.depths[origins])
-            cap = 1e3 * limits.entries  # or the sums below would cancel to nothing
-            costs = paid_before + crossing(graph.depths[origins], graph.depths[targets], pasts[origins].clip(max=cap))
-            depth = 1 + int((costs + crossing(earliest, graph.depths, futures.clip(max=cap)))[1:].argmin())
-    stops = graph.depths >= depth
-    arrivals = np.bincount(targets, pasts[origins] * ~stops[origins], len(pasts)) * stops
-    nodes = np.flatnonzero(arrivals)
-    walked = pasts[~stops].sum() + arrivals.sum() + futures[nodes].sum() + paid_before[depth]
-    limits.check("entries", int(walked), f"the payoffs of {name} need {{}} entries")
-    return CutChoice(nodes, stops, arrivals[nodes].astype(int), futures[nodes].astype(int), int(paid_before[depth]))
 
 
 def sequence_form(graph: Graph, trees: Sequence[InformationTree], choice: CutChoice) -> SequenceForm:

@@ -1,6 +1,5 @@
 """`fasp list`, `fasp solve` and `fasp equilibria`."""
 
-import inspect
 import itertools
 from pathlib import Path
 from typing import Annotated
@@ -27,15 +26,11 @@ from fasp_envs.toolkit.basics import to_json
 
 def list_games(as_json: AsJson = False) -> None:
     """List every game."""
+    from fasp_envs.toolkit.drawing import description
+
     games = [fasp.game(name) for name in fasp.ids()]
     rows = [
-        [
-            game.id,
-            len(game.agents),
-            "turns" if game.turn_taking else "at once",
-            (inspect.getdoc(game) or "").partition("\n")[0],
-        ]
-        for game in games
+        [game.id, len(game.agents), "turns" if game.turn_taking else "at once", description(game)] for game in games
     ]
     table = Table("", ["id", "agents", "moves", "summary"], rows)
     show_json([dict(zip(table.columns, row)) for row in rows]) if as_json else show(table)

@@ -6,11 +6,9 @@ import contextlib
 import importlib
 import inspect
 import io
-import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +17,21 @@ import stable_baselines3
 import torch
 from stable_baselines3.common import logger
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 import fasp_envs as fasp
 from fasp_agents.extras import require
 from fasp_agents.sb3.anchor import AnchoredPolicy
-from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, apply_schedules, sharpen
+from fasp_agents.sb3.callbacks import sharpen
+from fasp_agents.sb3.run import Run, Watcher
 from fasp_agents.sb3.settings import settings_for, with_overrides
-from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, learners, make_vec_env, own_turns, stacked
+from fasp_agents.sb3.vec_env import learners
 from fasp_envs import Game, GameLike, PolicyLike
 from fasp_envs.toolkit.basics import FilePath, Generators, check_choice, check_integer, write_atomically
-from fasp_envs.toolkit.games import Frozen, spec_of
+from fasp_envs.toolkit.games import spec_of
 
 ALGORITHMS = {"ppo": "PPO", "a2c": "A2C", "dqn": "DQN", "maskable-ppo": "MaskablePPO", "recurrent-ppo": "RecurrentPPO"}
 MODES = ("shared", "separate", "central", "fixed", "pool")
 OPTIONAL_SETTINGS = ("max_cycles", "anchor", "frames")
-
-MOST_FRAMES = 1000
-
-Watcher = Callable[[float, Mapping[str, Any]], None]
 
 
 @dataclass
@@ -166,7 +160,7 @@ def train(
     for name in overrides:
         check_choice("setting", name, sorted({*settings, *accepted, *OPTIONAL_SETTINGS}))
     settings = with_overrides(settings, overrides, algorithm, mode)
-    run = _Run(game, check_choice("mode", mode, MODES), others, settings, watch, "memory" in settings)
+    run = Run(game, check_choice("mode", mode, MODES), others, settings, watch, "memory" in settings)
     agents = [seat or game.agents[0]] if mode == "fixed" else learners(game, others)
     groups = [[agent] for agent in agents] if mode == "separate" else [agents]
     with _contained():
@@ -213,98 +207,3 @@ def _contained() -> Iterator[None]:
     finally:
         torch.set_num_threads(threads)
         generators.restore()
-
-
-class _Run:
-    def __init__(
-        self,
-        game: Game,
-        mode: str,
-        others: PolicyLike,
-        settings: dict[str, Any],
-        watch: Watcher | None,
-        is_recurrent: bool,
-    ) -> None:
-        self.game, self.mode, self.others, self.settings, self.watch = game, mode, others, settings, watch
-        self.models: dict[str, Any] = {}
-        self.averages: dict[int, WeightAverage] = {}
-        self.pool: list[Any] = []
-        self.steps, self.phase = check_integer("steps", settings["steps"], 1), 0
-        self.spec = spec = spec_of(game)
-        self.reward_unit = float(abs(spec.reward_table).max()) or 1.0  # so that one set of defaults suits any scale
-        # SB3 discounts once for each decision, which with turns is about one round.
-        self.frames = check_integer("frames", settings.get("frames", 1), 1, MOST_FRAMES)
-        # A memory must not take in other agents' turns, so each seat then has games of its own against the network.
-        self.plays_itself = mode == "shared" and spec.turn_taking and (is_recurrent or self.frames > 1)
-        is_one_seat = mode in ("fixed", "separate") or self.plays_itself
-        self.gamma = game.discount ** (len(game.agents) if spec.turn_taking and is_one_seat else 1)
-
-    def environment(self, agents: Sequence[str]) -> VecEnv:
-        game, slots = self.game, check_integer("slots", self.settings["slots"], 1)
-        options: dict[str, Any] = {"max_cycles": self.settings.get("max_cycles", game.max_cycles)}
-        games = max(1, slots // len(agents))
-        if self.mode == "pool":
-            if len(self.spec.sides) < 2 or len(agents) < len(game.agents):
-                raise ValueError("a pool needs a game with opposing sides, all of which learn")
-            sides = map(self.spec.names, self.spec.sides)
-            env: VecEnv = VecMonitor(
-                FaspVecEnv(*(fasp.batch_env(game, games, seats=side, **options) for side in sides))
-            )
-        elif self.plays_itself:
-            env = VecMonitor(FaspVecEnv(*(own_turns(game, games, agent, **options) for agent in agents)))
-        elif self.mode == "shared":
-            env = make_vec_env(game, games, seat="shared", others=self.others, **options)
-        else:
-            others = "random" if self.mode == "separate" else self.others
-            env = make_vec_env(game, slots, seat=list(agents), others=others, **options)
-        env = env if self.reward_unit == 1 else AfterEachStep(env, unit=self.reward_unit)
-        return env if self.frames == 1 else stacked(env, self.frames)
-
-    def learn(self, groups: Sequence[Sequence[str]], graded: bool) -> None:
-        """Separate learners take short turns, each among the others as they then are."""
-        models = [self.models[group[0]] for group in groups]
-        fixed = self.others if isinstance(self.others, Mapping) else {}
-        for view in models[0].env.unwrapped.views if self.plays_itself and len(self.game.agents) > 1 else ():
-            view.set_others({**fixed, **self.models})
-        turns = self.settings["phases"] if len(groups) > 1 else 1
-        graders = [ExactGrade(self.game, self.steps // len(groups) // 20, self.others, self.models) for _ in groups]
-        for turn in range(1, turns + 1):
-            for model, grader in zip(models, graders):
-                if (due := math.ceil(self.steps / len(groups) * turn / turns) - model.num_timesteps) > 0:
-                    if len(groups) > 1:
-                        model.env.unwrapped.views[0].set_others(Frozen({**fixed, **self.models}))
-                    callbacks = [EachRollout(partial(self._before_rollout, models)), *[grader] * graded]
-                    model.learn(due, callbacks, reset_num_timesteps=turn == 1, log_interval=self._log_interval(model))
-        for model in models:
-            if id(model) in self.averages:
-                self.averages[id(model)].write(model.policy)
-        for model, grader in zip(models, graders):
-            if graded and self.averages:  # the log ends with the grade of what is returned
-                grader.on_training_end()
-            model.logger.close()
-            model.set_logger(logger.Logger(None, []))
-
-    def _log_interval(self, model: Any) -> int:
-        return model.n_envs if isinstance(model, stable_baselines3.DQN) else 1
-
-    def _before_rollout(self, models: Sequence[Any], model: Any) -> None:
-        settings, progress = self.settings, min(sum(own.num_timesteps for own in models) / self.steps, 1)
-        apply_schedules(model, settings, progress)
-        if "anchor" in settings:
-            model.policy.pull, rate = settings["anchor"]
-            model.policy.trail(rate)
-        if progress > settings["average_from"]:
-            self.averages.setdefault(id(model), WeightAverage()).add(model.policy)
-        if self.mode == "pool" and progress * settings["phases"] >= self.phase:
-            self.phase += 1
-            self._refresh_pool(model)
-        if self.watch:
-            self.watch(progress, self.models)
-
-    def _refresh_pool(self, model: Any) -> None:
-        network = model.policy_class(**model.policy._get_constructor_parameters())
-        network.load_state_dict(model.policy.state_dict())
-        network.observation_space = model.observation_space
-        self.pool = [*self.pool, fasp.policy(network, normalizer=False)][-self.settings["pool_size"] :]
-        for view in model.env.unwrapped.views:
-            view.set_others(Frozen(fasp.mixture(self.pool)))

@@ -10,7 +10,7 @@ import numpy as np
 from fasp_agents.submissions.names import Names
 from fasp_envs import PolicyError
 from fasp_envs.toolkit.basics import Array
-from fasp_envs.toolkit.games import GameSpec, acting_observations
+from fasp_envs.toolkit.games import GameSpec, acting_observations, uniform_legal
 
 NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(?:(%)|/([1-9]\d*))?", re.ASCII | re.IGNORECASE)
 MOST_ROUNDING = 0.1  # of a row's sum
@@ -45,7 +45,7 @@ class Sheet:
 
     def blank(self) -> Array:
         """Each legal action equally often."""
-        return np.asarray(self.masks / self.masks.sum(1, keepdims=True))
+        return uniform_legal(self.masks)
 
     def filled(self, lines: Sequence[Line]) -> Array:
         """(observations, actions). An observation on which the agent never acts needs no line."""

@@ -14,7 +14,7 @@ from fasp_agents.submissions import spreadsheets
 from fasp_agents.submissions.entries import Line, Sheet
 from fasp_agents.submissions.names import Names
 from fasp_envs import GameLike, PolicyError
-from fasp_envs.toolkit.basics import DAMAGE_ERRORS, Array, FilePath, is_sb3_archive
+from fasp_envs.toolkit.basics import DAMAGE_ERRORS, UNREADABLE, Array, FilePath, is_sb3_archive
 from fasp_envs.toolkit.games import GameSpec, PolicyForm, by_agent, spec_of
 
 LARGEST_TABLE = 100_000_000  # bytes
@@ -124,7 +124,7 @@ def _json_lines(path: Path, spec: GameSpec) -> Lines:
 def _array_lines(path: Path, spec: GameSpec) -> Lines:
     try:
         array = np.load(path, mmap_mode="r")
-    except ValueError as error:
+    except UNREADABLE as error:
         raise PolicyError("this is not a whole .npy array of numbers or names; save one with np.save") from error
     if (
         array.dtype.kind not in "biufU"

@@ -14,9 +14,10 @@ from fasp_envs.analysis.sequences import (
 )
 from fasp_envs.analysis.structure import seats_that_see_the_state
 from fasp_envs.model.tree import ENDLESS
+from fasp_envs.trees.cuts import choose_cut
 from fasp_envs.trees.from_tables import graph_of_mdp, longest_play
 from fasp_envs.trees.information import InformationTree
-from fasp_envs.trees.sequence_form import choose_cut, sequence_form
+from fasp_envs.trees.sequence_form import sequence_form
 from fasp_envs.trees.subsets import recall_of
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.types import Array

@@ -31,8 +31,7 @@ def program_payoffs(game: GameTree) -> Sparse | None:
         return None
     if form.blocks:
         return sparse.csr_array(np.column_stack([form.gradient(0, [unit] * 2, rewards) for unit in np.eye(sizes[1])]))
-    paid = form.paid.weights * rewards[form.paid.reward_ids]
-    payoffs = sparse.csr_array((paid, tuple(form.paid.sequences.T.astype(np.int64))), sizes)
+    payoffs = form.payoffs(rewards)
     return payoffs if payoffs.nnz <= PROGRAM_ENTRIES else None
 
 
