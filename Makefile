@@ -32,8 +32,9 @@ oldest:
 	.venv-oldest/bin/pip install -q -c constraints-oldest.txt -e '.[dev]'
 	NUMBA_CACHE_DIR=.venv-oldest/kernels .venv-oldest/bin/pytest -q -n 2 -W ignore::DeprecationWarning
 
+# Most of its time is compilation, so that is optimised less.
 bounds: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -q -n 2 -m "not slow" \
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest -q -n 2 -m "not slow" \
 		$(KERNEL_TESTS:%=tests/%)
 
 fuzz soak: .venv/.dev

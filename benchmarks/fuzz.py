@@ -1,4 +1,4 @@
-"""Feed damaged model files and policy files to their readers, under a memory cap.
+"""Feed damaged model files, policy files and students' tables to their readers, under a memory cap.
 
 Each must load, and then step or be graded, or else raise one of our own errors.
 """
@@ -8,6 +8,7 @@ import collections
 import io
 import json
 import random
+import re
 import resource
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import fasp_envs as fasp
-from fasp_agents import BAP
+from fasp_agents import BAP, read_policy
 
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
 MEMORY_CAP = 6 * 1024**3
@@ -74,6 +75,27 @@ def damaged_policy(folder):
         fasp.evaluate(game, path, horizon=3)
 
 
+def damaged_table(folder):
+    game, kind = fasp.game("KuhnPoker"), random.choice(["csv", "json", "npy"])
+    labels = [list(label) for label in game.labels("player_0")]
+    if kind == "npy":
+        np.save(content := io.BytesIO(), random.choice([np.full((len(labels), 2), 0.5), np.ones(len(labels), int)]))
+        pieces = re.findall(rb"\W|\w+", content.getvalue())
+    elif kind == "json":
+        rows = [[0.5, 0.5], {"bet": 1}, "pass", 1]
+        table = random.choice([[random.choice(rows) for _ in labels], {str(tuple(own)): rows[0] for own in labels}])
+        pieces = re.findall(rb"\W|\w+", json.dumps(random.choice([table, {"player_0": table}])).encode())
+    else:
+        lines = ["agent,observation,pass,bet", *(f'player_0,"{tuple(own)}",0.25,75%' for own in labels)]
+        pieces = re.findall(rb"\W|\w+", "\n".join(lines).encode())
+    for _ in range(random.randint(0, 3)):
+        place = random.randrange(min(len(pieces), random.choice([60, 10**6])))
+        others = [*pieces[:80], *(word.encode() for word in WORDS), b"\xff", b";", b"[" * 5000, b"9" * 5000]
+        pieces[place : place + random.randint(0, 2)] = random.choices(others, k=random.randint(0, 2))
+    (path := folder / f"table.{kind}").write_bytes(b"".join(pieces))
+    fasp.evaluate(game, {"player_1": "random", "player_0": read_policy(game, path, ["player_0"])["player_0"]})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=180)
@@ -83,7 +105,7 @@ def main():
         while (began := time.monotonic()) < end:
             random.seed(seed := counts.total())
             try:
-                (damaged_model, damaged_policy)[seed % 2](Path(folder))
+                (damaged_model, damaged_policy, damaged_table)[seed % 3](Path(folder))
                 outcome = "loaded"
             except (fasp.ModelError, fasp.PolicyError, fasp.TooLargeError):
                 outcome = "refused"

@@ -1,15 +1,17 @@
-"""Write a page and a picture for each game, from its docstring and its options."""
+"""Write the API reference, and a page and a picture for each game."""
 
 import inspect
 from pathlib import Path
 
+import reference
+from reference import NOTICE
+
 import fasp_envs as fasp
 from fasp_agents.reports import Table
-from fasp_envs.toolkit.drawing import picture
+from fasp_envs.toolkit.drawing import description, picture
 from fasp_envs.toolkit.games import spec_of
 
 DOCS = Path(__file__).parent
-NOTICE = "<!-- Written by `make docs`. -->"
 RULES = {"Soccer": "[Soccer](../soccer.md)", "Navigation": "[Coordination](../coordination.md#the-navigation-games)"}
 
 
@@ -45,18 +47,18 @@ def page(game):
 def pages():
     games = [fasp.game(name) for name in fasp.ids() if name.startswith("fasp/")]
     rows = [
-        f'| [{game.id}]({short(game)}.md) | <img src="{short(game)}.png" height="70" alt=""> | '
-        f"{inspect.getdoc(game).splitlines()[0]} |\n"
+        f'| [{game.id}]({short(game)}.md) | <img src="{short(game)}.png" height="70" alt=""> | {description(game)} |\n'
         for game in games
     ]
     index = f"{NOTICE}\n\n# The games\n\n| Id | | What it is |\n| --- | --- | --- |\n{''.join(rows)}"
-    return {"README.md": index} | {f"{short(game)}.md": page(game) for game in games}
+    found = {"games/README.md": index} | {f"games/{short(game)}.md": page(game) for game in games}
+    return found | {f"api/{name}": text for name, text in reference.pages().items()}
 
 
 if __name__ == "__main__":
-    (DOCS / "games").mkdir(exist_ok=True)
     for name, text in pages().items():
-        (DOCS / "games" / name).write_text(text, "utf-8")
+        (DOCS / name).parent.mkdir(exist_ok=True)
+        (DOCS / name).write_text(text, "utf-8")
     for game in map(fasp.game, fasp.ids()):
         picture(game, fasp.replay(game, "random", steps=2, seed=5).states[-1]).quantize(128).save(
             DOCS / "games" / f"{short(game)}.png"

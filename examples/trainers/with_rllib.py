@@ -5,7 +5,7 @@ from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 
 import fasp_envs as fasp
 
-for game in ("fasp/SyncSoccer-v0", "fasp/StaleSoccer-v0", "fasp/KuhnPoker-v0", "fasp/TeamSoccer-v0"):
+for game in ("fasp/SyncSoccer-v0", "fasp/StaleSoccer-v0", "fasp/LeducPoker-v0", "fasp/TeamSoccer-v0"):
     for env in (ParallelPettingZooEnv(fasp.parallel_env(game)), PettingZooEnv(fasp.aec_env(game))):
         check_multiagent_environments(env)
         for seed in range(3):

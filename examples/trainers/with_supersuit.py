@@ -17,3 +17,8 @@ for game in ("fasp/SyncSoccer-v0", "fasp/StaleSoccer-v0"):
         observation, _, _, truncated, _ = stacked.last()
         assert observation.shape == (24,)
         stacked.step(None if truncated else stacked.action_space(agent).sample())
+
+# Plain PPO takes no masks, so the environment draws a legal action in place of a masked one. The grade allows for that.
+env = supersuit.pettingzoo_env_to_vec_env_v1(fasp.parallel_env("fasp/LeducPoker-v0"))
+model = PPO("MlpPolicy", supersuit.concat_vec_envs_v1(env, 8, base_class="stable_baselines3"), n_steps=128).learn(4000)
+print("fasp/LeducPoker-v0", fasp.exploitability("fasp/LeducPoker-v0", model))

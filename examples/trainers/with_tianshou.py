@@ -11,7 +11,7 @@ from tianshou.utils.net.common import Net
 
 import fasp_envs as fasp
 
-for game in ("fasp/TeamSoccer-v0", "fasp/StaleSoccer-v0"):
+for game in ("fasp/TeamSoccer-v0", "fasp/StaleSoccer-v0", "fasp/LeducPoker-v0"):
 
     def make(game=game):
         return PettingZooEnv(fasp.aec_env(game, observations="masked"))

@@ -40,3 +40,9 @@ for game in ("fasp/SyncSoccer-v0", "fasp/StaleSoccer-v0"):
             lambda features, actor=actors["red"]: actor.module[0].module(torch.tensor(features)).softmax(-1)
         )
         print(game, make.__name__, fasp.evaluate(game, {"red_0": red, "blue_0": "random"}).values)
+
+# TorchRL finds the legal actions in the infos, and its random play keeps to them.
+env = PettingZooWrapper(fasp.aec_env("fasp/LeducPoker-v0", illegal="raise"), use_mask=True, categorical_actions=True)
+check_env_specs(env)
+episodes = env.rollout(300, break_when_any_done=False)
+print("fasp/LeducPoker-v0", int(episodes["next", "terminated"].sum()), "hands")

@@ -99,3 +99,12 @@ def test_a_gap_says_what_it_is_to():
 def test_gains_sum_to_nash_conv():
     gains = fasp.exploitability("KuhnPoker", "random").gains
     assert sum(upper for _, upper in gains.values()) == pytest.approx(11 / 12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_matrix_with_huge_penalties_needs_no_long_decimals(seed, monkeypatch):
+    monkeypatch.setattr("fasp_envs.solvers.stage_games._in_decimals", None)
+    generator = np.random.default_rng(seed)
+    payoffs = np.where(generator.random((100, 100)) < 0.02, -1e6, generator.normal(size=(100, 100)))
+    rows, columns = fasp.solve(payoffs).policies.values()
+    assert (payoffs @ columns).max() - (rows @ payoffs).min() < 1e-10

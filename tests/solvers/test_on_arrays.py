@@ -9,9 +9,10 @@ from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.solvers.markov_games import solve_simultaneous
 from fasp_envs.solvers.mdp import MDP
 from fasp_envs.solvers.policy_iteration import solve_mdp
+from fasp_envs.trees.cuts import choose_cut
 from fasp_envs.trees.from_tables import graph_of_mdp, longest_play
 from fasp_envs.trees.information import InformationTree
-from fasp_envs.trees.sequence_form import choose_cut, sequence_form
+from fasp_envs.trees.sequence_form import sequence_form
 from fasp_envs.trees.subsets import recall_of
 
 

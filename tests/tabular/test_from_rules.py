@@ -111,3 +111,36 @@ def test_random_measures_follow_their_law_and_are_centred_after_sampling(script)
     assert np.allclose(rewards, info["measures"] - info["measures"].mean(1, keepdims=True))
     assert np.array_equal(small.step(np.zeros((2, 2), int))[1], rewards[:2])
     assert_mean_fits(rewards[:, 0], fasp.evaluate(game, "random", horizon=turns).values["a"])
+
+
+def test_measures_are_named_in_the_order_of_a_depth_first_walk():
+    class Path(fasp.FASP):
+        actions, initial = ("on",), 0
+
+        def transition(self, state, action):
+            return min(state + 1, 2)
+
+        def transition_measures(self, state, action, following):
+            return {("first", "reward", "last")[state]: 1}
+
+    assert Path().measure_names == ("last", "reward", "first")  # as in the first release, whose files record it
+
+
+def test_a_long_narrow_game_is_listed_whole():
+    class Ladder(fasp.FASP):
+        actions, initial = ("up", "off"), 0
+
+        def allowed(self, rung, agent):
+            return self.actions[: 1 + rung % 2]
+
+        def transition(self, rung, action):
+            assert action in self.allowed(rung, "player_0") and not self.terminal(rung)
+            return rung + 1 if action == "up" else -rung
+
+        def terminal(self, rung):
+            return not 0 <= rung < 3000
+
+        def measures(self, rung):
+            return rung == 3000
+
+    assert set(Ladder().tables().states) == {*range(3001), *range(-1, -3000, -2)}

@@ -10,7 +10,8 @@ from support import best_by_histories, random_policies, random_tree, seeds
 import fasp_envs as fasp
 from fasp_envs.catalogue import spec_of
 from fasp_envs.model.tree import tree_of
-from fasp_envs.trees.sequence_form import choose_cut, sequence_form
+from fasp_envs.trees.cuts import choose_cut
+from fasp_envs.trees.sequence_form import sequence_form
 
 
 @given(seeds)

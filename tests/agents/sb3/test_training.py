@@ -87,7 +87,7 @@ def test_a_central_controller_finds_the_climbing_games_optimum():
 
 
 @pytest.mark.slow
-def test_the_demos_recipe_is_hard_to_exploit():
+def test_default_self_play_is_hard_to_exploit():
     assert fasp.exploitability(SOCCER, train("ppo", SOCCER).models).upper <= 0.1
 
 
@@ -137,3 +137,17 @@ def test_a_dqn_is_read_as_greedy():
         fasp.policy_table(SOCCER, model, "red_0").argmax(1),
         model.predict(np.array(SOCCER.features("red_0")), deterministic=True)[0],
     )
+
+
+def test_repeated_observations_are_evaluated_as_sb3_would():
+    import torch
+    from stable_baselines3.common.policies import ActorCriticPolicy
+
+    policy = train("ppo", "KuhnPoker", steps=1).models["player_0"].policy
+    policy.pull, generator = 0, np.random.default_rng(0)
+    seen = torch.tensor(fasp.game("KuhnPoker").features("player_0")[generator.integers(28, size=300)])
+    actions = torch.tensor(generator.integers(2, size=300))
+    for ours, theirs in zip(
+        policy.evaluate_actions(seen, actions), ActorCriticPolicy.evaluate_actions(policy, seen, actions)
+    ):
+        assert torch.allclose(ours, theirs, atol=1e-6)

@@ -194,3 +194,10 @@ def test_a_round_robin_in_the_teachers_own_game(run):
         ("paper", 1, 1),
         ("rock", -1, 1),
     ]
+
+
+def test_an_array_with_a_damaged_header(tmp_path):
+    np.save(content := io.BytesIO(), np.ones((28, 2)))
+    (path := tmp_path / "table.npy").write_bytes(content.getvalue().replace(b"2), }", b"2 ,  "))
+    with pytest.raises(fasp.PolicyError, match="not a whole .npy"):
+        read_policy("KuhnPoker", path, ["player_0"])
