@@ -20,9 +20,9 @@ SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Example):\n", re.MULTILI
 
 
 def prose(text):
-    """On one line, with nothing outside code spans that Markdown would take for its own."""
+    """On one line, keeping code spans and emphasis, and escaping the rest of what Markdown would take."""
     parts = " ".join(text.split()).split("`")
-    return "`".join(part if place % 2 else re.sub(r"([*_|<\[])", r"\\\1", part) for place, part in enumerate(parts))
+    return "`".join(part if place % 2 else re.sub(r"([_|<\[])", r"\\\1", part) for place, part in enumerate(parts))
 
 
 def markdown(docstring):
