@@ -12,7 +12,7 @@ The KL penalty pulls toward a copy of the network that moves 3% of the way to it
 seats from circling the equilibrium, but it also slows the policy, which then takes about 170 rollouts to follow a
 change of the bonus. Three million steps are 183 rollouts. So where the bonus is high, and falls until the very end, the
 penalty leaves the policy too random, as its entropy shows; a copy that follows sooner removes most of that harm. The
-default gives the policy time to catch up, and does far worse without the penalty. Give `anchor=None` to drop it.
+default gives the policy time to catch up, and there the penalty halves exploitability. `anchor=None` drops it.
 
 The tabular learners see only sampled play. The empirical model counts transitions, trying uncertain moves most,
 and solves the game that the counts describe.
