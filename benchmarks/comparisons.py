@@ -18,8 +18,8 @@ from fasp_agents.sb3 import make_vec_env
 
 TUG_OF_WAR = Path(__file__).parents[1] / "examples" / "tug_of_war.py"
 FIRST_STEP = "import fasp_envs as f; e = f.parallel_env('SyncSoccer'); e.reset(); e.step(dict.fromkeys(e.agents, 0))"
-# Self-play in these goes through `decision_env`, which has their targets.
-FOR_DECISIONS = ("LeducPoker", "LiarsDice", "Goofspiel", "PhantomTicTacToe", "DarkHex")
+# These are no table games. Their targets are for `decision_env`.
+TREE_GAMES = ("LiarsDice", "PhantomTicTacToe", "DarkHex")
 
 
 def _batches(folder):
@@ -27,7 +27,7 @@ def _batches(folder):
     for name in map(workloads.short, fasp.ids()):
         if name not in ("TeamSoccer", "PeshkinSoccer"):
             targets = (4, 7) if name == "SyncSoccer" else (1, 2) if "Navigation" in name else (2, 5)
-            yield name, workloads.batch(name), *(() if name in FOR_DECISIONS else targets)
+            yield name, workloads.batch(name), *(() if name in TREE_GAMES else targets)
     yield "A user's simultaneous game", workloads.batch(workloads.Chase()), 2, 5
     yield "A user's turn-taking game", workloads.batch(runpy.run_path(str(TUG_OF_WAR))["TugOfWar"]()), 2, 5
     yield "A loaded file", workloads.batch(workloads.write_pomdp(folder / "small.pomdp", 100)), 2, 5
