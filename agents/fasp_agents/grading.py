@@ -49,7 +49,7 @@ def grade(
             "exploitability": found.lower,
             "exploitability_upper": found.upper,
             "exploitability_is_exact": found.exact,
-            "exploitability_is_sampled": found.method.endswith("sampling"),
+            "exploitability_is_sampled": found.sampled,
             "gap_to": found.gap_to,
         }
     return figures

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.toolkit.basics import Array
+from fasp_envs.toolkit.basics import Array, brief, fixed
 
 
 class Spread(NamedTuple):
@@ -22,7 +22,7 @@ class Spread(NamedTuple):
         return self.text()
 
     def text(self, digits: int = 3) -> str:
-        centre, low, high = (f"{round(number, digits) + 0.0:.{digits}f}" for number in self)
+        centre, low, high = (fixed(number, digits) for number in self)
         return centre if low == high else f"{centre} ({low} to {high})"
 
 
@@ -74,7 +74,7 @@ class Table(NamedTuple):
 
 def cell_text(value: Any) -> str:
     """Control characters could rewrite a terminal or break a row, so they become spaces."""
-    text = "" if value is None else f"{round(value, 12) + 0.0:.6g}" if isinstance(value, float) else str(value)
+    text = "" if value is None else brief(value) if isinstance(value, float) else str(value)
     return "".join(character if character.isprintable() else " " for character in text)
 
 

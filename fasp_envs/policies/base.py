@@ -9,7 +9,8 @@ import numpy as np
 
 from fasp_envs.jit.alias import sample_rows
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.observations import ObservationBatch, split_joint
+from fasp_envs.policies.observations import ObservationBatch, ObservationSpec, split_joint
+from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.trees.information import InformationTree
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
@@ -84,6 +85,10 @@ class Policy:
         rows, actions = np.nonzero(probabilities)
         states = self.next_state(state[rows], batch.rows(rows), actions, np.zeros(len(rows)))
         return Branches(rows, actions, probabilities[rows, actions], states.__getitem__)
+
+    def uniform(self, batch: ObservationBatch) -> Array:
+        """(n, joint actions) equal probabilities of the legal actions."""
+        return uniform_legal(ObservationSpec(self.spec, self.seats).masks(batch))
 
     def observe_actions(self, actions: Array) -> None:
         """Hear the (environments, agents) joint actions that followed `act`, in a simultaneous game."""

@@ -11,10 +11,9 @@ import numpy as np
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.forms import PolicyForm, Seater
-from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.records import Record
 from fasp_envs.solvers.automata import PolicyGraph
-from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
@@ -45,7 +44,7 @@ class GraphPolicy(Policy):
         rows, links = self._links(state, batch)
         table = np.zeros((len(state), self.action_counts[0]))
         if len(rows) < len(state):
-            table = uniform_legal(ObservationSpec(self.spec, self.seats).masks(ObservationBatch(batch.indices)))
+            table = self.uniform(ObservationBatch(batch.indices))
         table[rows] = np.eye(table.shape[1])[self.graph.actions[links]]
         return table
 

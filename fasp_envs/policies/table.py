@@ -10,7 +10,7 @@ import numpy as np
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.forms import PolicyForm, Seater
-from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.policies.records import Record
 from fasp_envs.policies.repeatability import repeated_rows
@@ -74,7 +74,7 @@ class RandomPolicy(Policy):
         self.observed_seats = self.seats
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
-        return uniform_legal(ObservationSpec(self.spec, self.seats).masks(batch))
+        return self.uniform(batch)
 
     def as_table(self) -> Array:
         return uniform_legal(self.spec.masks(self.spec.agents[self.seats[0]]))

@@ -11,7 +11,7 @@ from fasp_envs.jit.decorators import kernel
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Keep, Policy
 from fasp_envs.policies.forms import PolicyForm, Seater
-from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
+from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.policies.records import Record
 from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.trees.information import LOST, InformationTree, Layout, Recall, checked_recall, find_link
@@ -35,7 +35,7 @@ class TreePolicy(Policy):
 
     def _rows(self, state: Array, batch: ObservationBatch) -> tuple[Array, Array]:
         """(n, actions) probabilities, and the (n, actions, 2) state after each action."""
-        rows = uniform_legal(ObservationSpec(self.spec, self.seats).masks(ObservationBatch(batch.indices)))
+        rows = self.uniform(ObservationBatch(batch.indices))
         states, observations = np.full((*rows.shape, 2), float(LOST)), batch.indices[:, self.seats[0]].astype(np.int64)
         _look_up(self.tree.layout, self.weights, state.astype(np.int64), observations, rows, states)
         return rows, states

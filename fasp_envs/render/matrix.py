@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from fasp_envs.render.canvas import INK, MUTED, Canvas
+from fasp_envs.util.figures import fixed
 from fasp_envs.util.types import Array
 
 UNIT, WIDEST, LONGEST_NAME = 76, 2400, 28  # pixels for a cell and for the picture; letters
@@ -66,5 +67,4 @@ def _figure(number: float, among: Array) -> str:
     largest = float(abs(among).max()) or 1.0
     if not 1e-3 <= largest < 1e5:
         return f"{number if abs(number) > 1e-9 * largest else 0:.2g}"
-    digits = max(2 - math.floor(math.log10(largest)), 0)
-    return f"{round(number, digits) + 0.0:.{digits}f}"
+    return fixed(number, max(2 - math.floor(math.log10(largest)), 0))

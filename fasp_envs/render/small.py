@@ -13,6 +13,10 @@ from fasp_envs.util.types import Label
 UNIT = 80
 
 
+def _square(canvas: Canvas, row: int, col: int, colour: str) -> None:
+    canvas.box((0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row), colour, MUTED, radius=0.1)
+
+
 def _player(canvas: Canvas, centre: tuple[float, float], seat: int) -> None:
     canvas.disc(centre, 0.32, (RED, BLUE)[seat], "white", 0.04)
     canvas.text(centre, str(seat), 0.34, "white")
@@ -31,12 +35,7 @@ def crossing(game: Any, state: Label) -> Image.Image:
     goals = dict(zip(game.initial, (BLUE + "50", RED + "50")))
     for row in range(3):
         for col in range(3):
-            canvas.box(
-                (0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row),
-                goals.get((row, col), "white"),
-                MUTED,
-                radius=0.1,
-            )
+            _square(canvas, row, col, goals.get((row, col), "white"))
     for seat, (row, col) in enumerate(state):
         _player(canvas, (0.7 + col, 0.7 + row), seat)
     return canvas.finish()
@@ -45,7 +44,7 @@ def crossing(game: Any, state: Label) -> Image.Image:
 def corridor(game: Any, state: Label) -> Image.Image:
     canvas = Canvas(4.4, 1.8, UNIT)
     for square, note in enumerate(("start", "swapped", "", "exit")):
-        canvas.box((0.23 + square, 0.23, 1.17 + square, 1.17), GOLD if square == 3 else "white", MUTED, radius=0.1)
+        _square(canvas, 0, square, GOLD if square == 3 else "white")
         canvas.text((0.7 + square, 1.45), note, 0.2)
     _player(canvas, (0.7 + state, 0.7), 0)
     return canvas.finish()
@@ -65,9 +64,7 @@ def maze(game: Any, state: Label) -> Image.Image:
     (cue, square, arm), length = state, game.length
     canvas, rows = Canvas(length + 1.4, 3.4, min(UNIT, 800 / length)), {"north": 0, None: 1, "south": 2}
     for row, col in [*((1, col) for col in range(length + 1)), (0, length), (2, length)]:
-        canvas.box(
-            (0.23 + col, 0.23 + row, 1.17 + col, 1.17 + row), GOLD if row == rows[cue] else "white", MUTED, radius=0.1
-        )
+        _square(canvas, row, col, GOLD if row == rows[cue] else "white")
     canvas.text((0.7, 0.95), f"go {cue}", 0.24)
     _player(canvas, (0.7 + square, 0.7 + rows[arm]), 0)
     return canvas.finish()
@@ -108,7 +105,7 @@ def coins(game: Any, state: Label) -> Image.Image:
     (*players, (row, col), owner), canvas = state, Canvas(game.size + 0.4, game.size + 0.4, UNIT)
     for y in range(game.size):
         for x in range(game.size):
-            canvas.box((0.23 + x, 0.23 + y, 1.17 + x, 1.17 + y), "white", MUTED, radius=0.1)
+            _square(canvas, y, x, "white")
     canvas.disc((0.7 + col, 0.7 + row), 0.24, GOLD, (RED, BLUE)[owner], 0.08)
     canvas.text((0.7 + col, 0.7 + row), str(owner), 0.22)
     for seat, (y, x) in enumerate(players):

@@ -101,7 +101,7 @@ def explain(game: GameLike, policies: PolicyLike) -> Explanation:
     """
     spec = spec_of(game)
     grade = exploitability(spec.game, policies)
-    if grade.method.endswith("sampling"):
+    if grade.sampled:
         raise PolicyError("this policy's grade is only sampled, so it cannot be split")
     seated = [policy if policy.needs_histories else policy.tabulated() for policy in seat_policies(spec, policies)]
     split = run_first(METHODS, ExplanationProblem(spec, seated, grade))

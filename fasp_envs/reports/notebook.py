@@ -9,6 +9,7 @@ from fasp_envs.model.spec import own_spec
 from fasp_envs.render.html import Html, still, table, tag
 from fasp_envs.render.screen import description, label_text, legible_picture
 from fasp_envs.reports.replay import replay
+from fasp_envs.util.figures import brief
 
 MOST_LISTED = 12
 
@@ -51,7 +52,7 @@ def _text(value: Any) -> str:
     if isinstance(value, tuple | list):
         is_range = len(value) == 2 and all(isinstance(own, float) for own in value)
         return " to ".join(dict.fromkeys(map(_text, value))) if is_range else _listed(list(map(_text, value)), ", ")
-    return f"{round(value, 12) + 0.0:.6g}" if isinstance(value, float) else label_text(value)
+    return brief(value) if isinstance(value, float) else label_text(value)
 
 
 def _listed(parts: list[str], comma: str) -> str:

@@ -269,7 +269,7 @@ def test_a_small_array_memory_is_exact_and_an_endless_one_is_sampled():
     cyclic = fasp.recurrent(lambda turns, *seen: (third(turns, *seen)[0], (turns + 1) % 3), 0)
     exact, sampled = fasp.exploitability("Tiger", cyclic), fasp.exploitability("Tiger", fasp.recurrent(third, 0))
     assert exact.exact and not sampled.exact and sampled.lower < exact.lower < sampled.upper
-    assert "95%" in str(sampled)
+    assert "95%" in str(sampled) and sampled.sampled and not exact.sampled
     assert fasp.exploitability("Tiger", fasp.recurrent(third, 0), horizon=40).exact
     with pytest.raises(fasp.TooLargeError, match="horizon"):
         fasp.exploitability("Climbing", fasp.recurrent(third, 0), sides="agents")

@@ -69,3 +69,8 @@ def show(*tables: Table) -> None:
 
 def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=lambda array: array.tolist()))
+
+
+def redraw(text: str) -> None:
+    Console().clear()
+    print(text, flush=True)

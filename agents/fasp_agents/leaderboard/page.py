@@ -14,6 +14,7 @@ from fasp_agents.leaderboard import charts, summary
 from fasp_agents.leaderboard.entries import BUILT_IN
 from fasp_agents.leaderboard.protocol import TRACKS, VERSION
 from fasp_agents.leaderboard.standings import Board, Row
+from fasp_envs.toolkit.basics import fixed
 from fasp_envs.toolkit.drawing import asset, description, player
 from fasp_envs.toolkit.games import spec_of
 
@@ -137,4 +138,4 @@ def _shade(value: float, low: float, high: float) -> str:
 
 def _short(value: float | None) -> str:
     digits = 2 if value is None or abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0
-    return "" if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
+    return "" if value is None else fixed(value, digits)
