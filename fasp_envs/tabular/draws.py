@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, islice, repeat
+from struct import pack
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Draws:
         self.labels: list[Label] = []
         self.index: dict[Label, int] = defaultdict(count().__next__)
         self.twins: dict[tuple[int, str], Label] = {}  # labels that equal a known one, but differ in type
-        self.lengths, self.columns, self.probabilities = array("i"), array("i"), array("d")
+        self.lengths, self.columns, self.probabilities = array("I"), array("I"), array("d")  # "i" fills slowly
         self._last: tuple[list[int], list[int] | None] = [], None
         self._signatures: list[Any] = []
         self._is_plain = True
@@ -33,12 +34,12 @@ class Draws:
     def add(self, results: Sequence[Any], place: Place) -> None:
         """Append a row for each result."""
         try:
-            if drawn := [own for own in results if type(own) is Distribution]:
+            if Distribution in map(type, results):
                 rows = [own.probabilities if type(own) is Distribution else {own: 1.0} for own in results]
                 lengths, numbers = list(map(len, rows)), self.number(list(chain.from_iterable(rows)))
-                self.probabilities.fromlist(list(chain.from_iterable(map(dict.values, rows))))
-                if twins := [twin for own in drawn if own.twins for twin in own.twins]:
-                    self.number(twins)
+                self.probabilities.frombytes(pack(f"{len(numbers)}d", *chain.from_iterable(map(dict.values, rows))))
+                if twinned := [own.twins for own in results if type(own) is Distribution and own.twins]:
+                    self.number(list(chain.from_iterable(twinned)))
             else:
                 lengths, numbers = None, self.number(results)
                 self.probabilities += array("d", [1]) * len(results)
@@ -51,7 +52,7 @@ class Draws:
             raise
         self._last = numbers, lengths
         self.columns.fromlist(numbers)
-        self.lengths.fromlist(lengths or [1] * len(results))
+        self.lengths += array("I", lengths) if lengths else array("I", [1]) * len(results)
 
     def number(self, labels: Sequence[Label]) -> list[int]:
         """Each label's number, without a row for it."""
@@ -86,5 +87,5 @@ class Draws:
                 raise blame(self.rule, place(position), ModelError(text))
 
     def rows(self) -> CSR:
-        indptr = np.append(0, np.cumsum(self.lengths)).astype(np.int32)
-        return CSR(indptr, np.asarray(self.columns), np.asarray(self.probabilities))
+        indptr = np.append(0, np.cumsum(self.lengths, dtype=np.int64)).astype(np.int32)
+        return CSR(indptr, np.frombuffer(self.columns, np.int32), np.asarray(self.probabilities))

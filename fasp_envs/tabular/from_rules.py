@@ -1,5 +1,7 @@
 """Compiling Python rules to tables."""
 
+import contextlib
+import gc
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,13 +17,27 @@ from fasp_envs.tabular.observations import feature_tables
 from fasp_envs.tabular.python_rules import PythonRules, in_order
 from fasp_envs.tabular.search import Search
 from fasp_envs.tabular.tables import LabelledTables, Tables, Transitions
-from fasp_envs.util.errors import ModelError
+from fasp_envs.util.errors import ModelError, TooLargeError
 from fasp_envs.util.generators import Generators
 from fasp_envs.util.types import Array, Label
 
 BATCH = 1024
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The states hold no garbage, and would be searched for it again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    except RecursionError:
+        raise TooLargeError("the states nest without end; a state cannot hold all its past") from None
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_without_collection()
 def compile_rules(rules: PythonRules, roots: Sequence[Label], generators: Sequence[Any] | None) -> LabelledTables:
     """The tables over every state that play reaches from the start, or from one of the `roots`.
 

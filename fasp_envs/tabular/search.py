@@ -1,9 +1,8 @@
 """Finding every state and transition of Python rules, from the first states."""
 
 import contextlib
-import gc
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -15,7 +14,7 @@ from fasp_envs.tabular.draws import Draws
 from fasp_envs.tabular.observations import Sensing
 from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.tabular.turns import MoveFinder
-from fasp_envs.util.errors import ModelError, TooLargeError
+from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
@@ -33,28 +32,27 @@ class Search:
             f"{rules.name}.transition"
         )  # a row for each move that can be made; its labels are the states
         self.terminal: list[bool] = []
-        self._moves, self._move_counts = array("i"), array("i")
+        self._moves, self._move_counts = array("I"), array("I")
         self._label_bytes = self._counted = 0
 
     def run(self, roots: Sequence[Label]) -> None:
         states, size, narrow, many = self.steps.labels, 1, 0, MANY_OUTCOMES
-        with _without_collection():
-            self.steps.number(roots)
-            if None in self.steps.index:
-                raise ModelError(f"{self.rules.name}.initial gave None; is a `return` missing?")
-            while batch := states[len(self.terminal) : len(self.terminal) + size]:
-                before = len(self.steps.columns)
-                self._explore(batch)
-                size = max(1, min(2 * size, BATCH_OUTCOMES * len(batch) // (len(self.steps.columns) - before + 1)))
-                narrow = narrow + 1 if len(states) - len(self.terminal) < min(size, 8) else 0
-                if (narrow > NARROW_BATCHES or len(self.steps.columns) > many) and len(states) > len(self.terminal):
-                    narrow, many = 0, max(many, 2 * len(self.steps.columns))
-                    self._dive()
+        self.steps.number(roots)
+        if None in self.steps.index:
+            raise ModelError(f"{self.rules.name}.initial gave None; is a `return` missing?")
+        while batch := states[len(self.terminal) : len(self.terminal) + size]:
+            before = len(self.steps.columns)
+            self._explore(batch)
+            size = max(1, min(2 * size, BATCH_OUTCOMES * len(batch) // (len(self.steps.columns) - before + 1)))
+            narrow = narrow + 1 if len(states) - len(self.terminal) < min(size, 8) else 0
+            if (narrow > NARROW_BATCHES or len(self.steps.columns) > many) and len(states) > len(self.terminal):
+                narrow, many = 0, max(many, 2 * len(self.steps.columns))
+                self._dive()
 
     def rows(self) -> Array:
         """The number of each row of `steps`."""
         sources = np.arange(len(self.terminal), dtype=np.int32).repeat(self._move_counts)
-        return np.asarray(sources * len(self.rules.arguments) + self._moves)
+        return np.asarray(sources * len(self.rules.arguments) + np.frombuffer(self._moves, np.int32))
 
     def _explore(self, states: list[Label]) -> None:
         rules = self.rules
@@ -98,16 +96,3 @@ class Search:
                     break
                 path[state] = None
         return list(path)
-
-
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """The states hold no garbage, and would be searched for it again and again."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    except RecursionError:
-        raise TooLargeError("the states nest without end; a state cannot hold all its past") from None
-    finally:
-        gc.set_threshold(*thresholds)
