@@ -51,11 +51,10 @@ def main():
         for measure in TABLES:
             if not arguments.only or measure.__name__ in arguments.only:
                 table = measure(*[Path(folder)] * len(inspect.signature(measure).parameters))
-                text += f"\n## {table.title}\n\n{table.markdown()}".replace("\\`", "`")
+                text += (section := f"\n## {table.title}\n\n{table.markdown()}".replace("\\`", "`"))
+                print(section, flush=True)
     if arguments.write:
         PAGE.write_text(PAGE.read_text("utf-8").partition(MARK)[0] + MARK + text, "utf-8")
-    else:
-        print(text)
     sys.exit("\n".join(str(target) for target in TARGETS if not target.reaches(target.floor)) or 0)
 
 

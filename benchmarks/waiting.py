@@ -50,7 +50,7 @@ def model_files(folder):
     rows = []
     for name, write, size in (
         ("Entry by entry", workloads.write_pomdp, 10_000),
-        ("Entry by entry", workloads.write_pomdp, 100_000),
+        ("Entry by entry", workloads.write_pomdp, 70_000),  # within the default limit on words
         ("Dense matrices", workloads.write_dense_pomdp, 600),
     ):
         length = (path := write(folder / "large.pomdp", size)).stat().st_size

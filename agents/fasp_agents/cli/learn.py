@@ -133,7 +133,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="The folder for the GIF and the policy.")] = Path("runs"),
     as_json: AsJson = False,
 ) -> None:
-    """Train PPO at soccer by self-play for about half a minute, grade it exactly, and save a GIF."""
+    """Train PPO at soccer by self-play for about a minute, grade it exactly, and save a GIF."""
 
     from fasp_agents import sb3
 
