@@ -200,7 +200,7 @@ def the_rest():
         env = fasp.gym_env(game, render_mode="rgb_array")
         env.reset()
         rows.append(["Drawing a frame of it", timed(env.render, 9)])
-    seconds = once(lambda: fasp.solve("SyncSoccer", discount=0.99999))
+    seconds = once(lambda: fasp.solve(fasp.game("SyncSoccer", discount=0.99999)))
     check("Seconds for SyncSoccer's equilibrium at discount 0.99999", seconds, 2, 0.2)
     rows.append(["`solve`, SyncSoccer at discount 0.99999", duration(seconds)])
     return Table("The rest", ["Work", "Time"], rows)
