@@ -8,7 +8,8 @@ from reference import NOTICE
 
 import fasp_envs as fasp
 from fasp_agents.reports import Table
-from fasp_envs.toolkit.drawing import description, picture
+from fasp_envs.toolkit.basics import description
+from fasp_envs.toolkit.drawing import picture
 from fasp_envs.toolkit.games import spec_of
 
 DOCS = Path(__file__).parent

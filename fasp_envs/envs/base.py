@@ -14,7 +14,7 @@ from fasp_envs.model.game import Game
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.forms import PolicyLike
-from fasp_envs.policies.observations import ObservationBatch, ObservationMode, ObservationSpec, seat_masks
+from fasp_envs.policies.observations import ObservationMode, ObservationSpec, seat_masks
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.states import State, capture
 from fasp_envs.util.checks import check_annotation, check_choice
@@ -116,12 +116,6 @@ class View:
     def _require_start(self) -> None:
         if not self._simulator.started:
             raise self._no_episode()
-
-    def _batch(self) -> ObservationBatch:
-        simulator = self._simulator
-        return ObservationBatch(
-            simulator.observation_indices, simulator.out.features if simulator.width else None, self._players
-        )
 
     def _require_legal(self, actions: Array, seats: Sequence[int], ignored: Array | None = None) -> None:
         """Raise if one of these seats is to move, and has a masked one of the (envs, agents) actions."""

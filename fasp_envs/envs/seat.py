@@ -9,7 +9,7 @@ from fasp_envs.envs.base import View, ViewOptions, chosen_seats
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.actions import checked_actions
 from fasp_envs.policies.forms import PolicyLike
-from fasp_envs.policies.observations import ObservationSpec
+from fasp_envs.policies.observations import ObservationBatch, ObservationSpec
 from fasp_envs.util.types import Array
 
 
@@ -48,6 +48,12 @@ class SeatView(View):
         if self.mode == "masked":
             return {"observation": self.obs_spec.features(self._batch()), "action_mask": self._masks()}
         return self.obs_spec.observe(self._batch())
+
+    def _batch(self) -> ObservationBatch:
+        simulator = self._simulator
+        return ObservationBatch(
+            simulator.observation_indices, simulator.out.features if simulator.width else None, self._players
+        )
 
     def _masks(self) -> Array:
         return self.obs_spec.joint_masks(self._simulator.out.masks).copy()

@@ -156,7 +156,7 @@ def _filled(file: ModelFile, entries: Array, states: Array, width: int) -> tuple
 
 
 def _row_error(file: ModelFile, table: int, cell: int, line: int, cause: str) -> ModelError:
-    state, move = divmod(cell, math.prod(map(len, file.actions)))
+    state, move = divmod(cell, file.moves.count)
     parts = file.moves.actions[move]
     action = " ".join(str(names.labels[part]) for names, part in zip(file.actions, parts))
     subject = f"{text.MARKED[table]} for action {action} and state {file.states.labels[state]}"

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ class ModelFile:
     entries: Entries
     is_mdp: bool  # it declares no observations, so those above are the states
 
-    @property
+    @cached_property
     def moves(self) -> Moves:
         return Moves(tuple(map(len, self.actions)), turn_taking=False)
 

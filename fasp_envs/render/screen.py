@@ -1,6 +1,5 @@
 """Choosing a game's drawing, and showing it."""
 
-import inspect
 import sys
 import time
 from collections.abc import Callable
@@ -84,11 +83,6 @@ def observation_text(game: Game, observation: Label) -> str:
     return (
         hidden.board_text(game, observation) if isinstance(game, PhantomGame) else f"You see {label_text(observation)}"
     )
-
-
-def description(game: Game) -> str:
-    """The first line of its own class's docstring."""
-    return inspect.cleandoc(type(game).__doc__ or "").partition("\n")[0]
 
 
 def label_text(label: Label) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 from fasp_envs.model.game import Game
 from fasp_envs.model.spec import own_spec
 from fasp_envs.render.html import Html, still, table, tag
-from fasp_envs.render.screen import description, label_text, legible_picture
+from fasp_envs.render.screen import label_text, legible_picture
 from fasp_envs.reports.replay import replay
+from fasp_envs.util.display import description
 from fasp_envs.util.figures import brief
 
 MOST_LISTED = 12

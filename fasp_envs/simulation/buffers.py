@@ -42,15 +42,15 @@ class Recycler:
         return Recycler, (self.shape, self.dtype)
 
     def __call__(self) -> Array:
-        if self._size >= SMALLEST:
-            for block in self._blocks:
-                if block[1]() is None:
-                    return self._lend(block)
-            if len(self._blocks) == MOST_KEPT:
-                del self._blocks[0]
-            self._blocks.append([_memory(self._size, 0, ALIGNMENT).data, None])
-            return self._lend(self._blocks[-1])
-        return np.empty(self.shape, self.dtype)
+        if self._size < SMALLEST:
+            return np.empty(self.shape, self.dtype)
+        for block in self._blocks:
+            if block[1]() is None:
+                return self._lend(block)
+        if len(self._blocks) == MOST_KEPT:
+            del self._blocks[0]
+        self._blocks.append([_memory(self._size, 0, ALIGNMENT).data, None])
+        return self._lend(self._blocks[-1])
 
     def _lend(self, block: list[Any]) -> Array:
         """Every view of the result keeps `flat` alive, because its own base is no array."""

@@ -28,9 +28,8 @@ class Search:
     def __init__(self, rules: PythonRules) -> None:
         self.rules, self.sensing = rules, Sensing(rules)
         self.options = MoveFinder(rules, self.sensing)
-        self.steps = Draws(
-            f"{rules.name}.transition"
-        )  # a row for each move that can be made; its labels are the states
+        # A row for each move that can be made. Its labels are the states.
+        self.steps = Draws(f"{rules.name}.transition")
         self.terminal: list[bool] = []
         self._moves, self._move_counts = array("I"), array("I")
         self._label_bytes = self._counted = 0
@@ -72,7 +71,8 @@ class Search:
     def _check_size(self) -> None:
         name, states = self.rules.name, self.steps.labels
         self._label_bytes, self._counted = self._label_bytes + label_bytes(states[self._counted :]), len(states)
-        limits.check("rule_states", len(states), f"{name} has at least {{}} states")
+        count = min(len(states), limits.rule_states + 1)  # so that the message does not depend on the batch
+        limits.check("rule_states", count, f"{name} has at least {{}} states")
         limits.check("entries", len(self.steps.columns), f"{name} has at least {{}} transitions")
         limits.check("label_bytes", self._label_bytes, f"{name}'s states take at least {{}} bytes")
 

@@ -9,6 +9,7 @@ from fasp_envs.util.archives import (
     write_archive,
 )
 from fasp_envs.util.checks import check_choice, check_integer, check_number
+from fasp_envs.util.display import description
 from fasp_envs.util.figures import brief, fixed
 from fasp_envs.util.files import write_atomically
 from fasp_envs.util.generators import Generators

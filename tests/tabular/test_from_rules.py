@@ -53,7 +53,7 @@ def test_a_turn_taking_mistake_names_the_mover():
 
 def test_size_limits_are_adjustable(monkeypatch):
     monkeypatch.setattr(fasp.limits, "rule_states", 1000)
-    with pytest.raises(fasp.TooLargeError, match="at least 1,... states.*fasp.limits.rule_states"):
+    with pytest.raises(fasp.TooLargeError, match="at least 1,001 states.*fasp.limits.rule_states"):
         variant(transition=lambda self, s, a: s + a).tables()
     assert Walk(length=999).tables().size == 1000
 

@@ -21,13 +21,11 @@ from fasp_agents.cli.common import (
 )
 from fasp_agents.outputs import require_policy_path
 from fasp_agents.reports import Table
-from fasp_envs.toolkit.basics import to_json
+from fasp_envs.toolkit.basics import description, to_json
 
 
 def list_games(as_json: AsJson = False) -> None:
     """List every game."""
-    from fasp_envs.toolkit.drawing import description
-
     games = [fasp.game(name) for name in fasp.ids()]
     rows = [
         [game.id, len(game.agents), "turns" if game.turn_taking else "at once", description(game)] for game in games

@@ -14,8 +14,8 @@ from fasp_agents.leaderboard import charts, summary
 from fasp_agents.leaderboard.entries import BUILT_IN
 from fasp_agents.leaderboard.protocol import TRACKS, VERSION
 from fasp_agents.leaderboard.standings import Board, Row
-from fasp_envs.toolkit.basics import fixed
-from fasp_envs.toolkit.drawing import asset, description, player
+from fasp_envs.toolkit.basics import description, fixed
+from fasp_envs.toolkit.drawing import asset, player
 from fasp_envs.toolkit.games import spec_of
 
 METHOD = (
