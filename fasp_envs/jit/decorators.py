@@ -12,12 +12,14 @@ import numba
 from numba.extending import overload, register_jitable
 
 from fasp_envs.jit.cache import MendingCache
+from fasp_envs.jit.pipelines import InlineCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so they do without reference counts, which would cost more than a game's step.
 # No C code calls them, and a wrapper for that takes a fifth of their time to compile.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED = {"forceinline": True, "pipeline_class": InlineCompiler, **OPTIONS}
 
 
 def inline(function: Function) -> Function:
@@ -27,14 +29,14 @@ def inline(function: Function) -> Function:
         function.__qualname__ = _versioned_name(function)
         setattr(sys.modules[function.__module__], function.__qualname__, function)
     vars(function)["is_inlined"] = True
-    register_jitable(forceinline=True, **OPTIONS)(function)
+    register_jitable(**INLINED)(function)
     return function
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache the machine code on disk."""
     function.__qualname__ = _versioned_name(function)
-    compiled = numba.njit(nogil=True, **OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         compiled._cache = MendingCache(function)
     return cast(Function, compiled)
@@ -42,7 +44,7 @@ def kernel(function: Function) -> Function:
 
 def compiled_as(stub: Callable[..., Any]) -> Callable[[Function], Function]:
     """Decorate a function from numba's argument types to the code that kernels inline in place of `stub`."""
-    return cast(Any, overload(stub, jit_options={"forceinline": True, **OPTIONS}, strict=False))  # type: ignore[no-any-return]
+    return cast(Any, overload(stub, jit_options=INLINED, strict=False))  # type: ignore[no-any-return]
 
 
 def specialise(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
