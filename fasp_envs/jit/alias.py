@@ -23,10 +23,17 @@ class AliasTable(NamedTuple):
 
 
 @inline
+def peek(alias: AliasTable, row: Any) -> tuple[Any, Any, Any]:
+    """The row's header, and whether it is drawn from."""
+    header, detail = alias.headers[np.uint64(2 * row)], alias.headers[np.uint64(2 * row + 1)]
+    return header, detail, header >= DRAWN
+
+
+@inline
 def draw(alias: AliasTable, row: Any, rng: Array) -> tuple[Any, Any]:
     """A column of the row, and the id that was stored with it."""
-    header, detail = alias.headers[np.uint64(2 * row)], alias.headers[np.uint64(2 * row + 1)]
-    if header < DRAWN:
+    header, detail, is_drawn = peek(alias, row)
+    if not is_drawn:
         return header, detail
     word = bits(rng)
     slot = np.uint64(SLOT_WIDTH * (detail + below(word, header - DRAWN)))
@@ -40,18 +47,18 @@ class AliasBuilder:
     def __init__(self) -> None:
         self.headers, self.slots = [np.empty((0, 2), np.uint32)], [np.empty((0, SLOT_WIDTH), np.uint32)]
 
-    def add(self, rows: CSR, reward_ids: Array | None = None, order: Any = slice(None)) -> int:
-        """Append rows, or the selection `order` of them, with an id for each entry. Returns the first's number."""
+    def add(self, rows: CSR, reward_ids: Array | None = None, uses: Array | None = None) -> int:
+        """Append rows, with an id for each entry and how often each row is used. Returns the first's number."""
         ids = np.zeros_like(rows.indices) if reward_ids is None else reward_ids
         headers = np.column_stack([rows.indices[rows.indptr[:-1]], ids[rows.indptr[:-1]]]).astype(np.uint32)
         is_drawn = np.diff(rows.indptr) > 1
         # Where neither kind of row is rare, drawing from all of them is quicker than a mispredicted branch.
-        uncertain = np.flatnonzero(is_drawn | (is_drawn[order].mean() > 0.3))
+        uncertain = np.flatnonzero(is_drawn | (np.average(is_drawn, weights=uses) > 0.3))
         distinct, which = _distinct(rows, ids, uncertain)
         drawn, entries = rows.take(distinct)
         headers[uncertain, 0] = DRAWN + np.diff(drawn.indptr).astype(np.int64)[which]
         headers[uncertain, 1] = sum(map(len, self.slots)) + drawn.indptr[:-1].astype(np.int64)[which]
-        self.headers.append(headers[order])
+        self.headers.append(headers)
         self.slots.append(np.empty((len(entries), SLOT_WIDTH), np.uint32))
         _fill_slots(drawn.indptr, drawn.indices, ids[entries], drawn.probabilities, self.slots[-1])
         return sum(map(len, self.headers[:-1]))

@@ -33,20 +33,38 @@ def _compiled_select(condition: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def as_number(context: Any, flag: Any) -> Any:
-    """0 or 1, whose origin is hidden from the compiler. It would turn arithmetic on a flag back into a branch."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        number = builder.zext(arguments[0], ir.IntType(64))
-        return builder.asm(ir.FunctionType(number.type, [number.type]), "", "=r,0", [number], False)
-
-    return types.int64(types.boolean), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
 def lowest_bit(context: Any, word: Any) -> Any:
     """The place of the lowest bit that is set, in a word that is not 0."""
     return types.uint64(types.uint64), lambda _, builder, __, arguments: builder.cttz(arguments[0], cgutils.true_bit)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def flag_word(context: Any, flags: Any, first: Any) -> Any:
+    """The 64 bytes from `first` on, each of which is 0 or 1, as the bits of a word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), 64)
+        address = builder.bitcast(_address(context, builder, flags, *arguments), kind.as_pointer())
+        return builder.bitcast(builder.icmp_unsigned("!=", builder.load(address, align=1), kind(None)), ir.IntType(64))
+
+    return types.uint64(flags, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Begin to bring an item into the cache, without waiting for it. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read and keep, as data
+
+    return types.void(array, types.intp), generate
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -56,15 +74,29 @@ def copy_items(context: Any, target: Any, to: Any, source: Any, start: Any, coun
         return None  # which numba reports as a typing error
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def address(at: int) -> Any:
-            array = context.make_array(signature.args[at])(context, builder, arguments[at])
-            return builder.gep(array.data, [arguments[at + 1]])
-
-        cgutils.raw_memcpy(
-            builder, address(0), address(2), arguments[4], context.get_abi_sizeof(context.get_data_type(target.dtype))
+        to, start = (
+            _address(context, builder, target, *arguments[:2]),
+            _address(context, builder, source, *arguments[2:4]),
         )
+        size = context.get_abi_sizeof(context.get_data_type(target.dtype))
+        cgutils.raw_memcpy(builder, to, start, arguments[4], size)
 
     return types.void(target, types.intp, source, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_widened(context: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+    """Copy 16 of int8 into float32."""
+    if not (target.layout == source.layout == "C" and (target.dtype, source.dtype) == (types.float32, types.int8)):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        small, floats = ir.VectorType(ir.IntType(8), 16), ir.VectorType(ir.FloatType(), 16)
+        to = builder.bitcast(_address(context, builder, target, *arguments[:2]), floats.as_pointer())
+        start = builder.bitcast(_address(context, builder, source, *arguments[2:]), small.as_pointer())
+        builder.store(builder.sitofp(builder.load(start, align=1), floats), to, align=4)
+
+    return types.void(target, types.intp, source, types.intp), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,9 +1,9 @@
-"""Listing the items that have a flag, without a branch for each."""
+"""Work on a queue of environments, without a branch for each."""
 
 import numpy as np
 
 from fasp_envs.jit.decorators import inline
-from fasp_envs.jit.intrinsics import lowest_bit
+from fasp_envs.jit.intrinsics import flag_word, lowest_bit
 from fasp_envs.util.types import Array
 
 
@@ -12,12 +12,11 @@ def keep_flagged(queue: Array, flags: Array, out: Array) -> int:
     """Write those of `queue` whose flag is 1 to `out`, which may be `queue` itself. Returns how many there are.
 
     Flags are gathered in a word first. Were each to move the place of the next write, every later read would wait.
+    The length of `flags` is a multiple of 64.
     """
     count = 0
     for first in range(0, len(queue), 64):
-        word = np.uint64(0)
-        for bit in range(min(64, len(queue) - first)):
-            word |= np.uint64(flags[np.uint64(first + bit)]) << np.uint64(bit)
+        word = flag_word(flags, first) & (~np.uint64(0) >> np.uint64(max(first + 64 - len(queue), 0)))
         while word:
             out[np.uint64(count)] = queue[np.uint64(first) + lowest_bit(word)]
             count, word = count + 1, word & (word - np.uint64(1))

@@ -20,6 +20,8 @@ class Dynamics(NamedTuple):
     mask_row: Callable[..., int] | None = None  # (seat, observation): return a row of the rules' own `masks`
     fits: Callable[..., bool] | None = None  # (agents): return True, by tests that teach the compiler the game's sizes
     script: Callable[..., int] | None = None  # (seat, number, uniform): return the action of a `StateScript`
+    tries: bool = False  # whether `advance` takes None for `rng`; where it would draw, it then only returns -1
+    prefetch: Callable[..., None] | None = None  # (mover, actions): ask for the memory that `advance` will read
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class CompiledRules:
     masks: Array | None = None  # (agents, rows, actions), in place of a row for each observation
     has_nature: bool = False  # whether `turn` may name nature, as the number of agents
     recorded: int = 0  # how many of a state's last parts only record its past for `encode`, and change nothing else
+    outgrows_cache: bool = False  # whether `dynamics.prefetch` pays
+    dealt: Callable[[], Any] | None = None  # constants with which `start` also takes an opening turn of nature's
 
 
 @inline

@@ -12,10 +12,11 @@ from fasp_envs.jit.rules import Dynamics
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.simulation.buffers import Recycler
 from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
-from fasp_envs.simulation.kernel_setup import feature_table
-from fasp_envs.simulation.masks import legal_actions, row_finder
+from fasp_envs.simulation.features import NO_TABLE, WIDE, Features, copy_row, tabled_features
+from fasp_envs.simulation.layout import BatchState
+from fasp_envs.simulation.masks import distinct_masks, mask_finder
 from fasp_envs.simulation.simulator import Simulator
-from fasp_envs.simulation.step_kernel import MOST_TURNS, BatchState
+from fasp_envs.simulation.step_kernel import MOST_TURNS
 from fasp_envs.simulation.table_rules import rules_of
 from fasp_envs.util.types import Array
 
@@ -72,7 +73,8 @@ class Accounts(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    episodes: Array
+    status: Array
+    movers: Array
     slots: Array  # by mover: its place among the players, or -1
     discount: float
     commands: Array
@@ -85,7 +87,7 @@ class Decider:
     def __init__(self, simulator: Simulator) -> None:
         self.simulator, spec, shape = simulator, simulator.spec, (simulator.count, len(simulator.players))
         self.accounts = Accounts(np.zeros(shape), np.ones(shape), np.full(shape, -1), np.zeros(shape[0], np.int64))
-        self._envs, self._kernels = np.arange(shape[0], dtype=np.uint32), dict[Any, Callable[..., Any]]()
+        self._kernels = dict[Any, Callable[..., Any]]()
         self._seats = np.array(simulator.players)
         self._slots = np.full(len(spec.agents) + 1, -1 if spec.turn_taking else 0)  # by mover
         self._slots[self._seats] = np.arange(shape[1]) * spec.turn_taking
@@ -129,8 +131,8 @@ class Decider:
         simulator, spec, (count, players) = self.simulator, self.simulator.spec, self.accounts.rewards.shape
         ending, final_features = (*np.zeros((2, count), bool), *np.zeros((2, count, players))), None
         commands, queue = np.full(count, command, np.uint8), np.empty((2, count), np.uint32)
-        turn, queue[0] = _Turn(simulator.batch.episodes, self._slots, float(spec.discount), commands, queue), self._envs
-        active, turns = count * (command != SKIP), 0
+        turn = _Turn(simulator.batch.status, simulator.batch.movers, self._slots, float(spec.discount), commands, queue)
+        queue[0], active, turns = simulator.batch.numbers, count * (command != SKIP), 0
         while active:
             if (turns := turns + 1) > MOST_TURNS // 100:
                 raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
@@ -168,17 +170,16 @@ class Decider:
             features[:] = 0
         shown = features, self._legal, *np.empty((2, count), np.int64), *np.empty((2, count))
         show = _shower(rules.dynamics, rules.encodes, spec.has_masks, max(widths), max(spec.action_counts))
-        self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, *spec.derived(_tables), shown)
+        self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, spec.derived(_tables), shown)
         return self.accounts.slots.copy(), features, self._legal.copy(), *shown[2:]
 
     def is_legal(self, actions: Array) -> Array:
         return np.asarray(self._legal[np.arange(len(actions)), actions])
 
 
-def _tables(spec: Any) -> tuple[Array, Array]:
-    """(agents, rows, columns) features and masks."""
-    features = np.zeros((0, 0, 0), np.float32) if rules_of(spec).encodes else spec.derived(feature_table)
-    return features, spec.derived(legal_actions).view(bool)
+def _tables(spec: Any) -> tuple[Features, Array, Array]:
+    kinds, masks, _ = spec.derived(distinct_masks)
+    return NO_TABLE if rules_of(spec).encodes else spec.derived(tabled_features), kinds, masks.view(bool)
 
 
 @kernel
@@ -199,13 +200,13 @@ def _settler(players: int) -> Callable[..., tuple[int, int]]:
         decides.
         """
         (rewards, discounts, previous, _), (terminated, truncated, final_rewards, final_discounts) = accounts, ending
-        episodes, slots, discount, commands, queue = turn
+        statuses, movers, slots, discount, commands, queue = turn
         if not players == rewards.shape[1] == discounts.shape[1] == previous.shape[1] == paid.shape[1]:
             return 0, 0  # never, but the compiler learns the shapes
         pending, ended, late, factors = 0, 0, 0, (1.0, discount)
         for env in queue[0, :active]:
-            steps, is_over = commands[env] == STEP, episodes[env].status & ENDED != 0
-            factor, accounts.slots[env] = factors[np.uint64(steps)], slots[episodes[env].mover]
+            steps, is_over = commands[env] == STEP, statuses[env] & ENDED != 0
+            factor, accounts.slots[env] = factors[np.uint64(steps)], slots[movers[env]]
             for slot in range(players):
                 rewards[env, slot] += discounts[env, slot] * paid[env, slot] * steps
                 discounts[env, slot] *= factor
@@ -213,7 +214,7 @@ def _settler(players: int) -> Callable[..., tuple[int, int]]:
             queue[0, np.uint64(pending)] = queue[1, np.uint64(ended)] = env
             pending, ended = pending + (commands[env] != SKIP), ended + is_over
         for env in queue[1, :ended]:
-            latest, status = -1, episodes[env].status
+            latest, status = -1, statuses[env]
             for slot in range(players):
                 latest = max(latest, previous[env, slot])
             if latest >= 0:
@@ -231,13 +232,11 @@ def _settler(players: int) -> Callable[..., tuple[int, int]]:
 
 @cache
 def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool, width: int, actions: int) -> Callable[..., None]:
-    encode, row_of = dynamics.encode, row_finder(dynamics, has_masks)
+    encode, find_mask = dynamics.encode, mask_finder(dynamics, has_masks)
 
     @kernel
-    def show(
-        constants: Any, batch: BatchState, accounts: Accounts, seats: Array, table: Array, masks: Array, shown: Any
-    ) -> None:
-        features, legal, indices, previous, rewards, discounts = shown
+    def show(constants: Any, batch: BatchState, accounts: Accounts, seats: Array, tables: Any, shown: Any) -> None:
+        (table, kinds, masks), (features, legal, indices, previous, rewards, discounts) = tables, shown
         if features.shape[1] != width:
             return  # never, as in `settle`
         for env in range(len(features)):
@@ -246,10 +245,12 @@ def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool, width: int, acti
             indices[env] = observation = batch.observations[env, np.uint64(seat)]
             if encodes:
                 encode(constants, batch.states[env], seat, features[env])
+            elif width >= WIDE and len(table.small):
+                copy_row(table, seat * table.rows + observation, features, env, width, WIDE)
             else:
-                copy_items(features, env * width, table, (seat * table.shape[1] + observation) * width, width)
-            row = np.uint64(row_of(constants, batch.states[env], seat, observation))
-            copy_items(legal, env * actions, masks, (seat * masks.shape[1] + np.int64(row)) * actions, actions)
+                copy_row(table, seat * table.rows + observation, features, env, width, 0)
+            kind = np.int64(find_mask(constants, kinds, batch, env, np.uint64(seat)))
+            copy_items(legal, env * actions, masks, kind * actions, actions)
             previous[env] = accounts.previous[env, slot]
             rewards[env], discounts[env] = accounts.rewards[env, slot], accounts.discounts[env, slot]
 

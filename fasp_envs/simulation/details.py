@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fasp_envs.jit.decorators import inline
 from fasp_envs.simulation.episodes import ENDED, OPENING, PLACE, STEP
+from fasp_envs.simulation.layout import BatchState
 from fasp_envs.util.types import Array
 
 
@@ -18,10 +17,10 @@ class Details(NamedTuple):
 
 
 @inline
-def clear_details(details: Details, episodes: Array, commands: Array, queue: Array, turn_taking: bool) -> None:
+def clear_details(details: Details, batch: BatchState, commands: Array, queue: Array, turn_taking: bool) -> None:
     """Turns that opened an episode count toward its first step."""
     for env in queue[: len(queue) * (details.played.shape[1] > 0)]:
-        is_opening = turn_taking & (episodes[env].status >= OPENING)
+        is_opening = turn_taking & (batch.status[env] >= OPENING)
         if commands[env] >= PLACE or (commands[env] == STEP and not is_opening):
             for column in range(details.measures.shape[1]):
                 details.measures[env, column] = 0
@@ -30,13 +29,12 @@ def clear_details(details: Details, episodes: Array, commands: Array, queue: Arr
 
 
 @inline
-def record_details(details: Details, episodes: Array, queue: Array, actions: Array, turn_taking: bool) -> None:
+def record_details(details: Details, batch: BatchState, queue: Array, actions: Array, turn_taking: bool) -> None:
     """Call this between the moves and the draw of the next turn."""
     for env in queue[: len(queue) * (details.played.shape[1] > 0)]:
-        episode = episodes[env]
-        if not (turn_taking and episode.status & ENDED):
+        if not (turn_taking and batch.status[env] & ENDED):
             for column in range(details.measures.shape[1]):
-                details.measures[env, column] += details.table[np.uint64(episode.reward_id), column]
+                details.measures[env, column] += details.table[batch.reward_ids[env], column]
             for seat in range(details.played.shape[1]):
-                if not turn_taking or seat == episode.mover:
+                if not turn_taking or seat == batch.movers[env]:
                     details.played[env, seat] = actions[env, seat]

@@ -29,25 +29,14 @@ SKIP, SHOW, STEP, RESUME, PLACE, RESTART = range(6)  # from PLACE up, a command 
 RUNNING, TERMINATED, TRUNCATED, OPENING = 0, 1, 2, 4  # bits
 ENDED = TERMINATED | TRUNCATED
 
-EPISODE = np.dtype(
-    [
-        ("clock", "u4"),  # agents' turns, or joint steps, since the episode began
-        ("reward_id", "u4"),  # of the last transition
-        ("elapsed", "u4"),  # turns in the present step, nature's too
-        ("mover", "u2"),  # a seat, or the number of agents for nature
-        ("status", "u2"),
-    ],
-    align=True,
-)
 
-
-def has_ended(episodes: Array) -> Array:
+def has_ended(status: Array) -> Array:
     """Whether the game is over or out of time, even if no step has reported that yet."""
-    return np.asarray(episodes["status"] & ENDED != 0)
+    return np.asarray(status & ENDED != 0)
 
 
-def is_opening(episodes: Array) -> Array:
-    return np.asarray(episodes["status"] >= OPENING)
+def is_opening(status: Array) -> Array:
+    return np.asarray(status >= OPENING)
 
 
 def commands_for(where: Array, chosen: int, otherwise: int = SKIP) -> Array:

@@ -6,10 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from fasp_envs.model.spec import GameSpec
-from fasp_envs.policies.observations import stack_padded
+from fasp_envs.simulation.features import NO_TABLE, tabled_features
 from fasp_envs.simulation.step_kernel import Setup, step_kernel
 from fasp_envs.simulation.table_rules import rules_of
-from fasp_envs.util.types import Array
 
 
 def choose_kernel(spec: GameSpec, players: tuple[int, ...]) -> Callable[..., int]:
@@ -25,9 +24,14 @@ def choose_kernel(spec: GameSpec, players: tuple[int, ...]) -> Callable[..., int
 
 def make_setup(spec: GameSpec, players: tuple[int, ...], has_features: bool, **parts: Any) -> Setup:
     has_table = has_features and not rules_of(spec).encodes
-    features = spec.derived(feature_table) if has_table else np.zeros((0, 0, 0), np.float32)
-    rewards = np.array(spec.reward_table, order="C")
-    return Setup(rewards, features.ravel(), features.shape[1], np.array(players, np.uint64), **parts)
+    features = spec.derived(tabled_features) if has_table else NO_TABLE
+    return Setup(
+        np.array(spec.reward_table, order="C"),
+        features,
+        np.array(players, np.uint64),
+        rules_of(spec).outgrows_cache,
+        **parts,
+    )
 
 
 def _nature(spec: GameSpec) -> Literal["absent", "deals", "plays"]:
@@ -42,7 +46,3 @@ def _nature(spec: GameSpec) -> Literal["absent", "deals", "plays"]:
     by_nature = moves[steps.rows] == tables.moves.count - 1
     follows = tables.turns[steps.next_states[~by_nature], -1].any()
     return "plays" if follows or tables.noise or tables.measures[steps.reward_ids[by_nature]].any() else "deals"
-
-
-def feature_table(spec: GameSpec) -> Array:
-    return stack_padded([spec.features(agent) for agent in spec.agents])

@@ -14,6 +14,7 @@ from fasp_envs.jit.streams import uniform
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.script import ScriptPolicy
+from fasp_envs.simulation.layout import NONE, BatchState
 from fasp_envs.tabular.masks import uniform_legal
 from fasp_envs.util.csr import CSR
 from fasp_envs.util.types import Array
@@ -23,7 +24,6 @@ IS_AUTOMATIC = 0  # 1 for nature, and for these policies
 FIRST_ROW, ROW_STRIDE = 1, 2  # of a table in `alias`; the stride is 0 if one row serves every observation
 WEIGHT_ROW, MEMBER_ROWS = 3, 4  # a mixture's weights in `alias`, and the rows that each member has there
 SCRIPT = 5
-NONE = -1
 
 
 class Opponents(NamedTuple):
@@ -80,18 +80,20 @@ def opponent_sampler(dynamics: Dynamics, multi_turn: bool) -> Callable[..., None
     script = dynamics.script
 
     @inline
-    def undo_unless_moving(batch: Any, env: Any, seat: int, stream: Any) -> None:
+    def undo_unless_moving(batch: BatchState, env: Any, seat: int, stream: Any) -> None:
         if multi_turn:
-            batch.rng[env, 0] = select(batch.episodes[env].mover == seat, batch.rng[env, 0], stream)
+            batch.rng[env, 0] = select(batch.movers[env] == seat, batch.rng[env, 0], stream)
 
     @inline
-    def play_row(alias: AliasTable, batch: Any, env: Any, seat: int, first: int, stride: int, actions: Array) -> None:
+    def play_row(
+        alias: AliasTable, batch: BatchState, env: Any, seat: int, first: int, stride: int, actions: Array
+    ) -> None:
         stream, row = batch.rng[env, 0], first + stride * batch.observations[env, np.uint64(seat)]
         actions[env, np.uint64(seat)] = draw(alias, row, batch.rng[env])[0]
         undo_unless_moving(batch, env, seat, stream)
 
     @inline
-    def sample_opponents(constants: Any, opponents: Opponents, batch: Any, queue: Any, actions: Array) -> None:
+    def sample_opponents(constants: Any, opponents: Opponents, batch: BatchState, queue: Any, actions: Array) -> None:
         seats, alias, policies, _, scripts = opponents
         if script is not None:
             for seat in range(actions.shape[1] * (scripts > 0)):

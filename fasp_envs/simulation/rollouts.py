@@ -31,7 +31,7 @@ def rollout(
     )
     simulator.seed(seed)
     simulator.reset()
-    status = simulator.batch.episodes
+    status = simulator.batch.status
     turn = Turn(
         simulator.measures,
         simulator.batch.states,

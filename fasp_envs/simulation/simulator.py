@@ -16,10 +16,9 @@ from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
 from fasp_envs.policies.observations import ObservationBatch
 from fasp_envs.simulation.actors import Actor
-from fasp_envs.simulation.buffers import Recycler, staggered
+from fasp_envs.simulation.buffers import Recycler
 from fasp_envs.simulation.details import Details
 from fasp_envs.simulation.episodes import (
-    EPISODE,
     OPENING,
     PLACE,
     RESTART,
@@ -32,11 +31,12 @@ from fasp_envs.simulation.episodes import (
     is_opening,
 )
 from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
+from fasp_envs.simulation.layout import NONE, BatchState, Output, blank_batch, blank_queues
 from fasp_envs.simulation.masks import make_masking
 from fasp_envs.simulation.noise import measure_noise
-from fasp_envs.simulation.opponents import NONE, Opponents, make_opponents
+from fasp_envs.simulation.opponents import Opponents, make_opponents
 from fasp_envs.simulation.sole import Sole
-from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED, BatchState, Output, blank_queues
+from fasp_envs.simulation.step_kernel import MOST_TURNS, STALLED
 from fasp_envs.simulation.table_rules import own_vectors, rules_of
 from fasp_envs.util.checks import check_integer
 from fasp_envs.util.limits import limits
@@ -87,16 +87,7 @@ class Simulator:
         each = 100 + rules.bounds.nbytes + agents * (60 + 12 * self.width) + 32 * len(spec.measure_names) * details
         limits.check("batch_bytes", self.count * each, f"{self.count:,} games at once need about {{}} bytes")
         self.is_noisy = not spec.compiled_rules and bool(spec.legal_tables().noise)
-        blank = BatchState(
-            states=np.zeros((count, len(rules.bounds)), rules.bounds.dtype),
-            rng=streams(None, count),
-            episodes=np.zeros(count, EPISODE),
-            observations=np.zeros((count, agents), np.int32),
-            pending_rewards=np.zeros((count, agents)),
-            members=np.full((count, agents), NONE, np.int32),
-            numbers=np.arange(count, dtype=np.uint32),
-        )
-        self.batch = BatchState._make(staggered(blank))
+        self.batch = blank_batch(count, agents, rules.bounds)
         self.observation_indices = self.batch.observations
         self.actions = self.last_actions = np.zeros((count, agents), np.int64)
         self.measures = np.zeros((count, len(spec.measure_names) if details else 0))
@@ -151,11 +142,14 @@ class Simulator:
         spec, agents = self.spec, len(self.spec.agents)
         is_watched = any(actor.policy.woken_by != actor.policy.seats for actor in self.actors)
         details = Details(np.array(rules_of(spec).measures, float, order="C"), self.measures, self.played)
+        pauses = spec.turn_taking and (self.is_noisy or self.single_turns or is_watched)
         self._setup = make_setup(
             spec,
             self.players,
             self.width > 0,
-            pauses=spec.turn_taking and (self.is_noisy or self.single_turns or is_watched),
+            pauses=pauses,
+            # A mixture draws its member before the deal.
+            is_dealt=rules_of(spec).dealt is not None and not (pauses or self._opponents.mixtures),
             queues=blank_queues(),
             opponents=self._opponents,
             masking=make_masking(spec, self.players, self._uniform_seats, self.masked),
@@ -177,10 +171,11 @@ class Simulator:
         """Each thread's lasting arguments, for output about these seats."""
         spec, agents = self.spec, len(self.spec.agents)
         limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
+        constants: Any = rules_of(spec).dealt if self._setup.is_dealt else rules_of(spec).constants
         parts, held = threads.thread_count(self.count * agents), []
         for span in pairwise(self.count * part // parts for part in range(parts + 1)):
             setup = self._setup._replace(shown=np.array(shown, np.uint64), queues=blank_queues())
-            held.append(hold(rules_of(spec).constants(), setup, self.batch, *span, limit))
+            held.append(hold(constants(), setup, self.batch, *span, limit))
         return held
 
     def __getstate__(self) -> dict[str, Any]:
@@ -235,41 +230,40 @@ class Simulator:
     def restart_ended(self) -> Array:
         """Begin again where `out` shows an end, and return those flags. The step's own output is left as it was."""
         features, rewards, terminated, truncated, masks = self.out
-        np.copyto(fresh := self._blank_features(), features)
-        self.out = Output(
-            fresh, np.empty(rewards.shape), np.zeros(self.count, bool), np.zeros(self.count, bool), masks.copy()
-        )
-        self.play(commands_for(ended := terminated | truncated, RESTART), self.actions)
+        ended, fresh, flags = terminated | truncated, self._blank_features(), np.zeros((2, self.count), bool)
+        if np.count_nonzero(ended) < self.count:
+            np.copyto(fresh, features)
+        self.out = Output(fresh, np.empty(rewards.shape), flags[0], flags[1], masks.copy())
+        self.play(commands_for(ended, RESTART), self.actions)
         return ended
 
     def truncate(self, where: Array) -> None:
         """End some episodes by a time limit of the caller's own."""
-        self.batch.episodes["status"][where] |= TRUNCATED
+        self.batch.status[where] |= TRUNCATED
         self.out.truncated[where] = True
 
     def movers(self) -> Array:
         """(environments,) whose turn it is."""
-        return np.asarray(self.batch.episodes["mover"], np.int64)
+        return np.asarray(self.batch.movers, np.int64)
 
     def is_moving(self, seats: Sequence[int]) -> Array:
         """(environments, seats) whose action the next step will carry out."""
         is_due = self.movers()[:, None] == seats if self.spec.turn_taking else True
-        return np.asarray(~has_ended(self.batch.episodes)[:, None] & is_due)
+        return np.asarray(~has_ended(self.batch.status)[:, None] & is_due)
 
     def clock(self, env: int) -> int:
         """The joint steps, or the agents' turns, of an environment's episode so far."""
-        return int(self.batch.episodes["clock"][env])
+        return int(self.batch.clock[env])
 
     def elapsed(self) -> Array:
         """(environments,) the turns that the last step took."""
-        episodes = self.batch.episodes
-        return np.asarray(episodes["elapsed"].astype(np.int64) * ~is_opening(episodes))
+        return np.asarray(self.batch.elapsed * ~is_opening(self.batch.status), np.int64)
 
     def details(self) -> dict[str, Array]:
         """The last step's (environments, measures) sums, and its (environments, agents) actions or -1."""
         measures, actions = self.measures.copy(), self.played.copy()
         if self.spec.turn_taking:
-            opening = is_opening(self.batch.episodes)
+            opening = is_opening(self.batch.status)
             measures[opening], actions[opening] = 0, -1
         return {"measures": measures, "actions": actions}
 
@@ -297,12 +291,12 @@ class Simulator:
 
     def catch_up(self) -> None:
         """A state from another view may have someone else to move. Play on, and hold that back for the next step."""
-        episodes = self.batch.episodes
-        behind = ~has_ended(episodes) & ~self._is_waited_for[episodes["mover"]]
+        status = self.batch.status
+        behind = ~has_ended(status) & ~self._is_waited_for[self.batch.movers]
         if self.spec.turn_taking and behind.any():
-            reported = behind & ~is_opening(episodes)
-            self.batch.pending_rewards[reported] = self.measures[reported] = episodes["elapsed"][reported] = 0
-            episodes["status"][behind] = OPENING
+            reported = behind & ~is_opening(status)
+            self.batch.pending_rewards[reported] = self.measures[reported] = self.batch.elapsed[reported] = 0
+            status[behind] = OPENING
             carry_on = self._run if self._is_kernel_only else self._play_others
             carry_on(commands_for(behind, RESUME), self.actions)
 
@@ -324,20 +318,20 @@ class Simulator:
         """Carry out (environments,) commands. Returns how many episodes ended."""
         if self._is_kernel_only:
             return self._run(commands, actions)
-        episodes, turn_taking = self.batch.episodes, self.spec.turn_taking
+        status, turn_taking = self.batch.status, self.spec.turn_taking
         beginning, stepping = commands >= PLACE, commands == STEP
         if len(fresh := beginning.nonzero()[0]):
             self.restart_actors(fresh)
-        moving = (stepping & ~has_ended(episodes) if turn_taking else stepping).nonzero()[0]
+        moving = (stepping & ~has_ended(status) if turn_taking else stepping).nonzero()[0]
         self._ask_actors(moving, actions)
         ended = self._take_turn(commands, actions, moving)
         return ended + self._play_others(commands, actions) if turn_taking else ended
 
     def _play_others(self, commands: Array, actions: Array) -> int:
         """Take turns until each environment has ended or waits for a player."""
-        episodes, ended = self.batch.episodes, 0
+        status, ended = self.batch.status, 0
         for _ in range(MOST_TURNS // 10):
-            pending = (commands > SHOW) & ~(has_ended(episodes) | self._is_waited_for[episodes["mover"]])
+            pending = (commands > SHOW) & ~(has_ended(status) | self._is_waited_for[self.batch.movers])
             if not len(moving := pending.nonzero()[0]):
                 return ended
             self._ask_actors(moving, actions)
@@ -348,7 +342,7 @@ class Simulator:
         for actor in self.actors:
             policy, envs = actor.policy, moving
             if self.spec.turn_taking:
-                envs = moving[(self.batch.episodes["mover"][moving, None] == policy.woken_by).any(1)]
+                envs = moving[(self.batch.movers[moving, None] == policy.woken_by).any(1)]
             if len(envs):
                 batch = self.observe(policy.observed_seats)
                 if policy.sees_state:
@@ -367,12 +361,12 @@ class Simulator:
 
     def _add_noise(self, moving: Array) -> None:
         spec, batch = self.spec, self.batch
-        reward_ids = batch.episodes["reward_id"][moving]
+        reward_ids = batch.reward_ids[moving]
         noise = measure_noise(spec, reward_ids, rules_of(spec).measures[reward_ids], moving, self.uniforms)
         reward_noise = noise @ spec.reward_weights.T
         if spec.turn_taking:
             batch.pending_rewards[moving] += reward_noise
-        self.out.rewards[moving] += reward_noise[:, self.players] * ~is_opening(batch.episodes)[moving, None]
+        self.out.rewards[moving] += reward_noise[:, self.players] * ~is_opening(batch.status)[moving, None]
         self.measures[moving] += noise[:, : self.measures.shape[1]]
 
     def _run(self, commands: Array, actions: Array, shown: tuple[int, ...] = (), out: Output | None = None) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.simulation.details import Details
 from fasp_envs.simulation.episodes import OPENING
-from fasp_envs.simulation.step_kernel import BatchState, Output
+from fasp_envs.simulation.layout import BatchState, Output
 from fasp_envs.util.types import Array
 
 
@@ -27,7 +27,7 @@ class Sole:
     ) -> None:
         self.actions, self.masked, self.rewards = (_numbers(rows[0]) for rows in (actions, masked, out.rewards))
         self.terminated, self.truncated = _numbers(out.terminated), _numbers(out.truncated)
-        self.mover, self.elapsed, self._status = (_numbers(batch.episodes[n]) for n in ("mover", "elapsed", "status"))
+        self.mover, self.elapsed, self._status = map(_numbers, (batch.movers, batch.elapsed, batch.status))
         self._measures, self._played, self._holds_back = details.measures[0], details.played[0], spec.turn_taking
         # For each player, a call that gives the caller's own copy.
         self.masks = [mask[: spec.action_counts[seat]].copy for seat, mask in zip(players, out.masks[0])]

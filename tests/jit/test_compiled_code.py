@@ -11,6 +11,7 @@ from support import (
 import fasp_envs as fasp
 from fasp_envs.jit.alias import sample_rows
 from fasp_envs.jit.decorators import kernel, specialise
+from fasp_envs.jit.queues import keep_flagged
 
 THREADED = """
 import hashlib, multiprocessing, os, numpy as np, fasp_envs as fasp
@@ -90,3 +91,15 @@ def test_a_uniform_serves_for_a_second_independent_draw():
     for row, out in zip((first, second), drawn):
         sample_rows(np.tile(row, (100_000, 1)), uniforms, out)
     assert_counts_fit(np.bincount(2 * drawn[0] + drawn[1]), np.outer(first, second).ravel())
+
+
+def test_a_queue_keeps_its_flagged_members_at_any_length():
+    @kernel
+    def keep(queue, flags):
+        return keep_flagged(queue, flags, queue)
+
+    generator = np.random.default_rng(0)
+    for length in range(257):
+        queue, flags = generator.permutation(length).astype(np.uint32), generator.integers(2, size=256, dtype=np.uint8)
+        wanted = queue[flags[:length] == 1]
+        assert np.array_equal(queue[: keep(queue, flags)], wanted)
