@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fasp_envs.formats import overlay, text
+from fasp_envs.formats import lexicon, overlay
 from fasp_envs.formats.parser import ModelFile
 from fasp_envs.model.finite import TabularGame
 from fasp_envs.model.game import Game
@@ -39,7 +39,7 @@ def to_game(file: ModelFile) -> Game:
 def _folded(file: ModelFile) -> tuple[Transitions, dict[str, Any]]:
     """The transitions between pairs of a state and a law, and the other fields of their tables."""
     moves, counts, first = file.moves, list(map(len, file.observations)), np.flatnonzero(file.start).astype(np.int32)
-    steps, step_kinds = overlay.probabilities(file, text.T)
+    steps, step_kinds = overlay.probabilities(file, lexicon.T)
     laws, law_kinds = _laws(file)
     steps, kinds, amounts, reward_ids = _outcomes(file, steps.normalised().take(step_kinds)[0], laws, law_kinds)
 
@@ -52,12 +52,12 @@ def _folded(file: ModelFile) -> tuple[Transitions, dict[str, Any]]:
     limits.check("states", len(pairs), f"{file.path} needs {{}} states")
 
     rows, found = steps.expand((pairs[:, :1] * np.int64(moves.count) + np.arange(moves.count)).ravel())
-    sensing, labels = laws.take(pairs[:, 1])[0], file.states.labels
+    sensing, labels, blank_law = laws.take(pairs[:, 1])[0], file.states.labels, laws.height - 1
     emitted, columns = np.unique(sensing.indices, return_inverse=True)
     signals = np.where(emitted[:, None] == blank, counts, np.column_stack(np.unravel_index(emitted % blank, counts)))
     return Transitions(rows, numbers.astype(np.int32)[found], steps.probabilities[found], reward_ids[found]), {
         "states": [
-            labels[state] if file.is_mdp else (labels[state], "start" if kind == laws.height - 1 else kind)
+            labels[state] if file.is_mdp else (labels[state], "start" if kind == blank_law else kind)
             for state, kind in zip(*pairs.T.tolist())
         ],
         "initial": np.bincount(numbers[len(kinds) :], file.start[first], len(pairs)),
@@ -74,7 +74,7 @@ def _laws(file: ModelFile) -> tuple[CSR, Array]:
     if file.is_mdp:
         states = np.arange(len(file.states), dtype=np.int32)
         return CSR.certain(states), states.repeat(file.moves.count)
-    rows, kinds = overlay.probabilities(file, text.O)
+    rows, kinds = overlay.probabilities(file, lexicon.O)
     distinct, which = equal_rows(rows, exactly=True)
     return rows.take(distinct)[0].normalised(), which.astype(np.int32)[kinds]
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasp_envs.formats import text
+from fasp_envs.formats import lexicon
+from fasp_envs.formats.lexicon import COLON, IDENTITY, LAST, RESET, STAR, UNIFORM
 from fasp_envs.formats.names import NamedSet
-from fasp_envs.formats.text import COLON, IDENTITY, LAST, RESET, STAR, UNIFORM, Stream, Words, read_numbers
+from fasp_envs.formats.text import Stream, Words, read_numbers
 from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
@@ -62,7 +63,7 @@ def read_entries(
     limits.check("entries", len(named) * len(stream.marks), f"the names in {words.path} need {{}} entries")
     names = np.empty((len(named), len(stream.marks)), np.int32)
     for row, indices in zip(names, named):
-        row[:] = np.fromiter(map(indices.get, words.vocabulary, itertools.repeat(-1)), np.int32)
+        row[:] = np.fromiter(map(indices.get, words.vocabulary(), itertools.repeat(-1)), np.int32)
     has_names = np.array([bool(own.numbers) for own in sets])
     grammar = _Grammar(
         np.cumsum([0, *map(len, headings)]),
@@ -72,7 +73,7 @@ def read_entries(
         has_agents,
         is_mdp,
     )
-    listed = np.empty(np.count_nonzero((stream.marks <= text.R)[stream.ids]) + 1, ENTRY)
+    listed = np.empty(np.count_nonzero((stream.marks <= lexicon.R)[stream.ids]) + 1, ENTRY)
     gives_number = ~np.isnan(stream.values) | (stream.marks == UNIFORM)
     numbers = np.empty(len(start) + np.count_nonzero(gives_number[stream.ids]))
     numbers[: len(start)] = start
@@ -175,14 +176,14 @@ def _read(
     count, sizes = 0, grammar.sizes[grammar.firsts[3] :]
     while _mark(stream, at) != LAST:
         table, entry = _mark(stream, at), listed[count]
-        if table > text.R or _mark(stream, at + 1) != COLON:
+        if table > lexicon.R or _mark(stream, at + 1) != COLON:
             return NO_ENTRY, at, count, filled, 0
-        if table == text.O and grammar.is_mdp:
+        if table == lexicon.O and grammar.is_mdp:
             return NO_OBSERVATIONS, at, count, filled, 0
         entry.table, entry.line, entry.first, at = table, stream.lines[at], filled, at + 2
         for axis in range(4):
             entry.indices[axis], entry.stars[axis] = 0, EVERY
-        axes, depth, goes_on = 4 if table == text.R and not grammar.is_mdp else 3, 0, True
+        axes, depth, goes_on = 4 if table == lexicon.R and not grammar.is_mdp else 3, 0, True
         width = sizes[AXES[table, axes - 1]]
         while goes_on:
             problem, at, index, stars = _select(stream, grammar, AXES[table, depth], at)
@@ -192,7 +193,7 @@ def _read(
             goes_on = _mark(stream, at) == COLON
             at += goes_on
             goes_on = goes_on and depth < axes and (not grammar.has_agents or _is_field(stream, at, width))
-        cells, mark, may_abbreviate = 1.0, _mark(stream, at), table != text.R and depth < axes
+        cells, mark, may_abbreviate = 1.0, _mark(stream, at), table != lexicon.R and depth < axes
         for axis in range(depth, axes):
             cells *= sizes[AXES[table, axis]]
         entry.depth, entry.form, due = depth, ARRAY if depth < axes else SCALAR, int(min(cells, 2.0**62))
@@ -200,13 +201,13 @@ def _read(
             entry.form, numbers[filled], at, filled = SCALAR, 1 / width, at + 1, filled + 1
         elif may_abbreviate and mark == IDENTITY and depth == 1 and sizes[STATES] == width:
             entry.form, at = DIAGONAL, at + 1
-        elif may_abbreviate and mark == RESET and table == text.T:
+        elif may_abbreviate and mark == RESET and table == lexicon.T:
             entry.form, entry.first, at = START, 0, at + 1
         else:
             after, done = read_numbers(stream, at, due, numbers[filled:])
             if done < due:
                 return NO_NUMBER, at, count, filled, due
-            for place in range(filled, filled + due * (table != text.R)):
+            for place in range(filled, filled + due * (table != lexicon.R)):
                 if not 0 <= numbers[place] <= 1 + ROW_TOLERANCE:
                     return NO_PROBABILITY, at, count, filled, due
             at, filled = after, filled + due

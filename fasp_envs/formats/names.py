@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from fasp_envs.formats.text import END, Words
+from fasp_envs.formats.lexicon import END
+from fasp_envs.formats.text import Words
 from fasp_envs.util.checks import suggest
 from fasp_envs.util.errors import ModelError
 

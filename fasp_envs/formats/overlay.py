@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fasp_envs.formats import text
+from fasp_envs.formats import lexicon, text
 from fasp_envs.formats.entries import ARRAY, DIAGONAL, EVERY, ROW_TOLERANCE, SCALAR, START
 from fasp_envs.formats.parser import ModelFile
 from fasp_envs.util.csr import CSR, distinct_rows, runs
@@ -78,14 +78,14 @@ def _entries_of(file: ModelFile, table: int) -> Array:
 
 def names_observations(file: ModelFile) -> bool:
     """Whether a reward may depend on the observation."""
-    listed = file.entries.listed[_entries_of(file, text.R)]
+    listed = file.entries.listed[_entries_of(file, lexicon.R)]
     return not file.is_mdp and bool(((listed["depth"] < 4) | (listed["stars"][:, 3] != EVERY)).any())
 
 
 def rewards(file: ModelFile, rows: Array, targets: Array, seen: Array) -> Array:
     """R at each (row, next state, observation). A row is `state * moves + move`."""
     states, observations = [len(file.states)], [1] if file.is_mdp else list(map(len, file.observations))
-    layer = _Layer(file, _entries_of(file, text.R), [list(map(len, file.actions)), states, states, observations])
+    layer = _Layer(file, _entries_of(file, lexicon.R), [list(map(len, file.actions)), states, states, observations])
     sources, moves = np.divmod(rows, layer.sizes[0])
     paid, latest = np.zeros(len(rows)), layer.latest((moves, sources, targets, seen))
     cells, listed = np.flatnonzero(latest >= 0), file.entries.listed
@@ -103,7 +103,7 @@ def probabilities(file: ModelFile, table: int) -> tuple[CSR, Array]:
     Those that one entry fills whole are a single row, unless another entry changes some of their cells.
     """
     listed, states = file.entries.listed, [len(file.states)]
-    axes = [list(map(len, file.actions)), states, states if table == text.T else list(map(len, file.observations))]
+    axes = [list(map(len, file.actions)), states, states if table == lexicon.T else list(map(len, file.observations))]
     (moves, size, width), own = map(math.prod, axes), _entries_of(file, table)
     fills_rows = listed["stars"][own, 2] == EVERY
     sources, chosen = np.divmod(np.arange(size * moves, dtype=np.int32), moves)
@@ -159,5 +159,5 @@ def _row_error(file: ModelFile, table: int, cell: int, line: int, cause: str) ->
     state, move = divmod(cell, file.moves.count)
     parts = file.moves.actions[move]
     action = " ".join(str(names.labels[part]) for names, part in zip(file.actions, parts))
-    subject = f"{text.MARKED[table]} for action {action} and state {file.states.labels[state]}"
+    subject = f"{lexicon.MARKED[table]} for action {action} and state {file.states.labels[state]}"
     return text.line_error(file.path, line, cause.format(subject))

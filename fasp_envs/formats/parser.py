@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from fasp_envs.formats.entries import ROW_TOLERANCE, Entries, read_entries
+from fasp_envs.formats.lexicon import END, NUMBER
 from fasp_envs.formats.names import NamedSet, is_count
-from fasp_envs.formats.text import END, NUMBER, Words
+from fasp_envs.formats.text import Words
 from fasp_envs.tabular.moves import Moves
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array

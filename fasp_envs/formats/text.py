@@ -1,27 +1,24 @@
 """A model file as a stream of words that know their lines. Each distinct word is interpreted only once."""
 
+import bisect
 import gzip
 import itertools
 import re
 import zlib
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasp_envs.formats.lexicon import END, MINUS, PLUS, SIGNED, meanings
 from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array
 
-END = ""
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-SHORTHANDS = ("uniform", "identity", "reset")
-# A word's mark is its place here, or else one of the last two.
-MARKED = ("T", "O", "R", *SHORTHANDS, ":", "*", "+", "-", END)
-T, O, R, UNIFORM, IDENTITY, RESET, COLON, STAR, PLUS, MINUS, LAST, SIGNED, PLAIN = range(13)  # noqa: E741
-PIECE = 1 << 20  # characters that are split at once
+PIECE = 1 << 18  # characters that are split at once
 BLANK, LINE_END, COMMENT, SEPARATOR = range(1, 5)
 BYTE_KINDS = np.array(
     [{"\n": LINE_END, "#": COMMENT, ":": SEPARATOR}.get(c, c.isspace()) for c in map(chr, range(128))]
@@ -44,19 +41,26 @@ class Words:
 
     def __init__(self, path: Path) -> None:
         self.path, self.at = path, 0
-        parts, line, known, total = [], 1, 0, 0
+        parts, line, known, total, self._spellings = [], 1, 0, 0, []
         for piece in _pieces(path):
-            ids, lines, vocabulary, line = _split_piece(piece, known, line)
-            parts.append((ids, lines, *_meanings(vocabulary)))
-            known, total = known + len(vocabulary), total + len(ids)
+            ids, lines, spelling, starts, line = _split_piece(piece, known, line)
+            parts.append((ids, lines, *meanings(spelling, starts)))
+            self._spellings.append((known, spelling, starts))
+            known, total = known + len(starts) - 1, total + len(ids)
             limits.check("file_words", total + line // 4, f"{path} holds at least {{}} words")
         last = max((part[1][-1] for part in parts if len(part[1])), default=1)
-        parts.append((np.full(3, known, np.int32), np.full(3, last, np.int32), *_meanings([END])))
-        *columns, self.vocabulary = map(np.concatenate, zip(*parts))
-        self.stream = Stream(*columns)
+        self._spellings.append((known, b" ", np.arange(2, dtype=np.int32)))
+        parts.append((np.full(3, known, np.int32), np.full(3, last, np.int32), *meanings(*self._spellings[-1][1:])))
+        self.stream = Stream(*map(np.concatenate, zip(*parts)))
 
     def __getitem__(self, place: int) -> str:
-        return str(self.vocabulary[self.stream.ids[place]])
+        word = int(self.stream.ids[place])
+        first, spelling, starts = self._spellings[bisect.bisect(self._spellings, word, key=itemgetter(0)) - 1]
+        return spelling[starts[word - first] : starts[word - first + 1] - 1].decode()
+
+    def vocabulary(self) -> Iterator[str]:
+        """The words in the order of their ids."""
+        return itertools.chain.from_iterable(own.decode().split(" ")[:-1] for _, own, _ in self._spellings)
 
     def line_of(self, place: int) -> int:
         return int(self.stream.lines[place])
@@ -130,13 +134,14 @@ def _pieces(path: Path) -> Iterator[bytes]:
             yield (text if text.isascii() else re.sub(r"[^\S\n]", " ", text)).encode()
 
 
-def _split_piece(piece: bytes, known: int, line: int) -> tuple[Array, Array, list[str], int]:
-    """Its words' ids and lines, its distinct words, and the line that follows it."""
+def _split_piece(piece: bytes, known: int, line: int) -> tuple[Array, Array, bytes, Array, int]:
+    """Its words' ids and lines, the spelling and starts of its distinct words, and the line that follows it."""
     room = min(len(piece) // 2 + piece.count(b":") + 1, limits.file_words + 1)
     ids, lines, starts = np.empty((3, room + 1), np.int32)
     slots, distinct = np.full(1 << room.bit_length(), -1, np.int32), np.empty(len(piece) + room + 1, np.uint8)
-    count, size, line = _split(np.frombuffer(piece, np.uint8), line, ids[:room], lines, starts, slots, distinct)
-    return ids[:count] + np.int32(known), lines[:count].copy(), distinct[:size].tobytes().decode().split(), line
+    count, new, line = _split(np.frombuffer(piece, np.uint8), line, ids[:room], lines, starts, slots, distinct)
+    spelling = distinct[: starts[new]].tobytes()
+    return ids[:count] + np.int32(known), lines[:count].copy(), spelling, starts[: new + 1].copy(), line
 
 
 @kernel
@@ -165,7 +170,7 @@ def _split(
                 slots[slot], starts[known + 1], known = known, starts[known] + at - first + 1, known + 1
                 distinct[starts[known] - 1] = 32
             ids[count], lines[count], count = slots[slot], line, count + 1
-    return count, starts[known], line
+    return count, known, line
 
 
 @inline
@@ -174,17 +179,3 @@ def _is_word(text: Array, first: int, last: int, distinct: Array, starts: Array)
     for place in range((last - first) * is_same):
         is_same &= distinct[np.uint64(starts[0] + place)] == text[np.uint64(first + place)]
     return bool(is_same)
-
-
-def _meanings(words: list[str]) -> tuple[Array, ...]:
-    """The marks, values and counts of a `Stream`, and the words themselves."""
-    is_number = np.fromiter(map(bool, map(NUMBER.fullmatch, words)), bool, len(words))
-    values, vocabulary = np.full(len(words), np.nan), np.array(words, np.dtypes.StringDType())
-    values[is_number] = list(map(float, itertools.compress(words, is_number.tolist())))
-    counts = np.where(is_number & np.strings.isdigit(vocabulary), values.clip(max=2**31 - 1), -1).astype(np.int32)
-    values[np.isinf(values)] = np.nan
-    is_signed = np.strings.startswith(vocabulary, "+") | np.signbit(values)
-    marks = np.where(is_signed, SIGNED, PLAIN).astype(np.uint8)
-    for place in np.flatnonzero(~is_number).tolist():
-        marks[place] = MARKED.index(words[place]) if words[place] in MARKED else PLAIN
-    return marks, values, counts, vocabulary

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fasp_envs.formats.lexicon import SHORTHANDS
 from fasp_envs.formats.loading import suffix_of
 from fasp_envs.formats.parser import KEYWORDS
-from fasp_envs.formats.text import SHORTHANDS
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.util.csr import equal_rows
 from fasp_envs.util.errors import ModelError

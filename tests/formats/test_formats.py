@@ -8,6 +8,7 @@ from pettingzoo.test import parallel_api_test
 from support import assert_sample_fits, seeds
 
 import fasp_envs as fasp
+from fasp_envs.formats.text import Words
 from fasp_envs.toolkit.games import spec_of
 
 LAMP = """# A lamp that may be broken, with a café's light
@@ -258,3 +259,15 @@ def test_a_star_overwrites_part_of_a_row_that_others_share(load):
     assert value(load(head + body, "a.dpomdp"), horizon=1) == 0.5
     with pytest.raises(fasp.ModelError, match="line 16"):
         load(head + body + "R: 0 0 : a : * : x y 3", "a.dpomdp")
+
+
+def test_every_spelling_of_a_number_is_read_as_python_reads_it(tmp_path):
+    generator, spelt = np.random.default_rng(0), ["0", "5.", ".5", "007", "-.25", "+3e2", "1E-3", "9007199254740993"]
+    for length in generator.integers(1, 20, 30_000):  # more than one piece of the file
+        digits, point = "".join(map(str, generator.integers(10, size=length))), generator.integers(length + 1)
+        spelt.append(f"{digits[:point]}.{digits[point:]}")
+    (tmp_path / "numbers.pomdp").write_text("\n".join(spelt) + " 1.2.3 . 1_0 nan")
+    words = Words(tmp_path / "numbers.pomdp")
+    assert words.numbers(len(spelt)).tolist() == list(map(float, spelt))
+    assert [words[place] for place in range(len(spelt))] == spelt
+    assert np.isnan(words.stream.values[words.stream.ids[words.at :]]).all()
