@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 
+FEWEST_WITH_REPEATS = 2048  # slots
+
 
 class Anchor:
     """PPO's entropy bonus becomes the entropy less `pull` times the KL divergence from a trailing copy."""
@@ -41,18 +43,35 @@ class Anchor:
 
 
 class AnchoredPolicy(Anchor, ActorCriticPolicy):
-    """Users' SB3 archives name this class by its module, so it must stay here."""
+    """A small game's large batch repeats each observation many times, so the networks see each one only once.
+
+    Users' SB3 archives name this class by its module, so it must stay here.
+    """
+
+    def forward(self, obs: Any, deterministic: bool = False) -> Any:
+        if len(obs) < FEWEST_WITH_REPEATS or self.action_space.shape:
+            return super().forward(obs, deterministic)
+        distinct, rows = _distinct(obs)
+        likeliest, values, _ = super().forward(distinct, deterministic=True)
+        head: Any = self.action_dist.distribution
+        passed = head.probs.cumsum(1)[:, :-1].index_select(0, rows) <= torch.rand(len(rows), 1, device=rows.device)
+        actions = likeliest[rows] if deterministic else passed.sum(1)
+        return actions, values.index_select(0, rows), _chosen(head.logits, rows, actions)
 
     def evaluate_actions(self, obs: Any, actions: torch.Tensor) -> Any:
-        """A small game's minibatch repeats each observation many times, so the networks see each one only once."""
         if actions.ndim > 1:  # several heads
             values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
             return values, log_probabilities, self.pulled(obs, entropy)
         distinct, rows = _distinct(obs)
         values, _, entropy = super().evaluate_actions(distinct, actions[: len(distinct)])
         head: Any = self.action_dist.distribution
-        log_probabilities = head.logits.flatten().index_select(0, rows * head.logits.shape[1] + actions)
+        log_probabilities = _chosen(head.logits, rows, actions)
         return values.index_select(0, rows), log_probabilities, self.pulled(distinct, entropy).index_select(0, rows)
+
+
+def _chosen(table: torch.Tensor, rows: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
+    """`table[rows, actions]`, whose gradient would take longer."""
+    return table.flatten().index_select(0, rows * table.shape[1] + actions)
 
 
 def _distinct(obs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

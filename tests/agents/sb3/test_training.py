@@ -9,6 +9,8 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.policies import ActorCriticPolicy
+from support import assert_counts_fit
 
 import fasp_envs as fasp
 from fasp_agents.sb3 import load_archive, make_vec_env, train
@@ -140,9 +142,6 @@ def test_a_dqn_is_read_as_greedy():
 
 
 def test_repeated_observations_are_evaluated_as_sb3_would():
-    import torch
-    from stable_baselines3.common.policies import ActorCriticPolicy
-
     policy = train("ppo", "KuhnPoker", steps=1).models["player_0"].policy
     policy.pull, generator = 0, np.random.default_rng(0)
     seen = torch.tensor(fasp.game("KuhnPoker").features("player_0")[generator.integers(28, size=300)])
@@ -151,3 +150,18 @@ def test_repeated_observations_are_evaluated_as_sb3_would():
         policy.evaluate_actions(seen, actions), ActorCriticPolicy.evaluate_actions(policy, seen, actions)
     ):
         assert torch.allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_large_batch_of_repeated_observations_is_played_as_sb3_would():
+    policy = train("ppo", "SyncSoccer", steps=1).models["red_0"].policy
+    torch.manual_seed(0)
+    torch.nn.init.normal_(policy.action_net.weight, std=0.2)
+    seen = torch.tensor(SOCCER.features("red_0")[[3, 400]]).repeat(20_000, 1)
+    with torch.no_grad():
+        actions, values, logs = policy(seen)
+        own_values, own_logs, _ = ActorCriticPolicy.evaluate_actions(policy, seen, actions)
+        laws = policy.get_distribution(seen[:2]).distribution.probs.double().numpy()
+    assert torch.allclose(values, own_values, atol=1e-5) and torch.allclose(logs, own_logs, atol=1e-5)
+    assert policy(seen, deterministic=True)[0][:2].tolist() == laws.argmax(1).tolist()
+    for row, law in enumerate(laws):
+        assert_counts_fit(np.bincount(actions[row::2], minlength=5), law / law.sum())
