@@ -81,7 +81,7 @@ def python_rules():
     ):
         states = game.tables().states
         rules = Work(lambda game=game, states=states, moves=moves: _only_the_rules(game, states, moves))
-        own, inside = seconds_each(Work(lambda game=game: game.replace().tables()), rules, rounds=2)
+        own, inside = seconds_each(Work(lambda game=game: game.replace().tables()), rules)
         check(f"Compiling rules of {name}", own / inside, 2, 1.3)
         rows.append([name, f"{len(states):,}", duration(own), ratio(own / inside)])
     columns = ["Rules", "States", "Time", "As a multiple of calling each rule once"]

@@ -26,9 +26,19 @@ def signature(label: Label) -> Any:
 
 def are_plain(labels: Sequence[Label]) -> bool:
     """Whether they are evenly nested tuples of whole numbers and strings. Such labels are never equal by accident."""
+    if _has_only_ints(labels[:1]) and _has_only_ints(labels):
+        return True
     while (found := set(map(type, labels))) == {tuple}:
         labels = list(itertools.chain.from_iterable(labels))
     return found <= {int, str}
+
+
+def _has_only_ints(labels: Sequence[Label]) -> bool:
+    """marshal writes a list's start, a tuple's start and a small int as five bytes, of which the first is its kind."""
+    try:
+        return not marshal.dumps(labels, 2)[5::5].translate(None, b"(i")
+    except ValueError:
+        return False
 
 
 def label_bytes(labels: list[Label]) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.tabular.search import Search
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.generators import Generators
-from fasp_envs.util.types import Label
+from fasp_envs.util.types import Array, Label
 
 FEWEST_REPLAYS, REPLAYED_SHARE = 300, 50  # of the transitions, one in so many is asked for again
 ADVICE = "a rule must return a distribution, such as fasp.chance(...), and depend on its arguments alone"
@@ -45,7 +46,9 @@ def _answers(rules: PythonRules, state: Label, moves: Sequence[int]) -> Iterator
             yield from (("transition_measures", arguments, pairs_of(paid(state, *arguments, to))) for to in targets)
     if rules.joint_observation:
         yield "joint_observation", (), (joints := dict(outcomes(rules.joint_observation(state))))
-    for seat, agent in enumerate(rules.agents if rules.observation or rules.encode or rules.allowed else ()):
+    if not (rules.observation or rules.encode or rules.allowed):
+        return
+    for seat, agent in enumerate(rules.agents):
         seen = next(iter(joints))[seat] if rules.joint_observation else state
         if rules.observation and not rules.joint_observation:
             yield "observation", (), (own := dict(outcomes(rules.observation(state, agent))))
@@ -72,19 +75,24 @@ def _first_difference(rules: PythonRules, first: Label, second: Label, moves: Se
         raise blame(rules.name, f"when asked again {place_of(second)}", error) from error
 
 
+def _replays(search: Search, rows: Array) -> Iterator[tuple[int, list[int]]]:
+    """The states to ask about again, each with some of its moves. A small game's come round several times."""
+    count = max(FEWEST_REPLAYS, len(search.steps.columns) // REPLAYED_SHARE) if len(rows) else 0
+    sampled = np.sort(rows[np.random.default_rng(0).choice(len(rows), min(count, len(rows)), replace=False)])
+    numbers, moves = np.divmod(np.resize(sampled, count), len(search.rules.arguments))
+    edges = np.flatnonzero(np.diff(numbers, prepend=-1) | (count > len(rows))).tolist()
+    listed = moves.tolist()
+    yield from zip(numbers[edges].tolist(), (listed[first:last] for first, last in pairwise([*edges, count])))
+    yield from ((end, []) for end in np.flatnonzero(search.terminal)[:FEWEST_REPLAYS].tolist() * 4)
+
+
 def audit(search: Search) -> None:
     """Raise a ModelError if a rule answers differently when asked again, or tells apart states that are equal."""
     rules, states, width = search.rules, search.steps.labels, len(search.rules.arguments)
     rows = search.rows()
     if callable(rules.initial) and len({frozenset(outcomes(rules.initial())) for _ in range(FEWEST_REPLAYS)}) > 1:
         raise ModelError(f"{rules.name}.initial does not repeat itself; {ADVICE}")
-    count = max(FEWEST_REPLAYS, len(search.steps.columns) // REPLAYED_SHARE) if len(rows) else 0
-    sampled = np.resize(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False), count)
-    ends = np.flatnonzero(search.terminal)[:FEWEST_REPLAYS].tolist()
-    for number, moves in [
-        *((row // width, [row % width]) for row in sampled.tolist()),
-        *((end, []) for end in ends * 4),
-    ]:
+    for number, moves in _replays(search, rows):
         if found := _first_difference(rules, states[number], states[number], moves):
             place = place_of(states[number], found[1])
             raise ModelError(f"{rules.name}.{found[0]} does not repeat itself {place}; {ADVICE}")

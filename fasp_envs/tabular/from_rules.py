@@ -28,7 +28,7 @@ BATCH = 1024
 def _without_collection() -> Iterator[None]:
     """The states hold no garbage, and would be searched for it again and again."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(10_000, 1_000_000)  # new ones are searched once, while they are still in the cache
     try:
         yield
     except RecursionError:

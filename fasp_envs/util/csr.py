@@ -65,9 +65,10 @@ class CSR(NamedTuple):
 
     def take(self, rows: Array) -> tuple["CSR", Array]:
         """The listed rows, and where each of their entries came from."""
-        positions, entries = self.expand(rows)
-        taken = CSR.from_sorted(positions, self.indices[entries], self.probabilities[entries], len(rows))
-        return taken, entries
+        first, indptr = self.indptr[rows], np.zeros(len(rows) + 1, np.int32)
+        entries = runs(first, lengths := self.indptr[rows + 1] - first)[1]
+        np.cumsum(lengths, out=indptr[1:])
+        return CSR(indptr, self.indices[entries].astype(np.int32, copy=False), self.probabilities[entries]), entries
 
     def matrix(self, width: int) -> Sparse:
         """The same memory as a scipy matrix."""
@@ -81,7 +82,9 @@ def runs(first: Array, lengths: Array) -> tuple[Array, Array]:
     limits.check("entries", int(lengths.sum(dtype=np.int64)), "the tables need {} entries")
     positions = np.repeat(np.arange(len(first), dtype=np.int32), lengths)
     shifts = (first - (np.cumsum(lengths) - lengths)).astype(np.int32)
-    return positions, np.arange(len(positions), dtype=np.int32) + shifts[positions]
+    numbers = np.arange(len(positions), dtype=np.int32)
+    numbers += shifts.take(positions)
+    return positions, numbers
 
 
 def side_by_side(parts: Sequence[CSR], codes: Sequence[Array]) -> tuple[Array, Array, Array]:
