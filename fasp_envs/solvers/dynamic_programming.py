@@ -93,13 +93,16 @@ def action_values(mdp: MDP, discount: float, values: Array) -> Array:
     return q
 
 
-def modified_policy_iteration(mdp: MDP, discount: float, improve: Improvement) -> tuple[MDPSolution, bool]:
+def modified_policy_iteration(
+    mdp: MDP, discount: float, improve: Improvement, start: Array | None = None
+) -> tuple[MDPSolution, bool]:
     """Alternate a Bellman update with sweeps under its policy. Also says whether its residual certifies every state.
 
     With two sides the sweeps can lead in circles, so they are dropped for a while whenever they stop helping.
     """
     size, cells, largest = len(mdp.initial), mdp.matrix.nnz, abs(mdp.rewards).max()
-    values, improved, policy = np.zeros(size), np.zeros(size), np.zeros(len(mdp.rewards))
+    values = np.zeros(size) if start is None else start.copy()
+    improved, policy = np.zeros(size), np.zeros(len(mdp.rewards))
     chain = np.zeros(size + 1, np.int32), np.empty(cells, np.int32), np.empty(cells), np.empty(size)
     first_rows, record, patience = mdp.first_points * mdp.action_count, np.inf, 0
     for left in reversed(range(MOST_SLOW_ROUNDS if 0.999 < discount < 1 else MOST_ROUNDS)):

@@ -9,16 +9,26 @@ from functools import partial
 
 import numpy as np
 
-from fasp_envs.solvers.dynamic_programming import greedy_improvement, modified_policy_iteration
+from fasp_envs.solvers.dynamic_programming import Improvement, greedy_improvement, modified_policy_iteration
 from fasp_envs.solvers.mdp import MDP, MDPSolution
 from fasp_envs.solvers.stage_games import StageGames
 from fasp_envs.solvers.strategy_iteration import Side, strategy_iteration
 from fasp_envs.util.types import Array
 
+STAGES = 1 - 0.1 ** np.arange(2, 12)
+
+
+def _by_stages(mdp: MDP, discount: float, improve: Improvement) -> tuple[MDPSolution, bool]:
+    """Near a discount of 1, values that overshoot come back very slowly. So each lower discount starts the next."""
+    start = None
+    for lower in STAGES[(2 * (1 - discount) < 1 - STAGES) & (0.999 < discount < 1)].tolist():
+        start = modified_policy_iteration(mdp, lower, improve, start)[0].values
+    return modified_policy_iteration(mdp, discount, improve, start)
+
 
 def solve_in_turns(mdp: MDP, discount: float, signs: Array) -> MDPSolution:
     """The equilibrium where one side moves at a time. `signs` has 1 or -1 for the mover of each group."""
-    found, is_certified = modified_policy_iteration(mdp, discount, greedy_improvement(mdp, signs))
+    found, is_certified = _by_stages(mdp, discount, greedy_improvement(mdp, signs))
     if is_certified:
         return found
     sides, strategies, sizes = [], [], np.diff(mdp.groups)
@@ -48,7 +58,7 @@ def solve_simultaneous(mdp: MDP, discount: float, layout: Array) -> tuple[MDPSol
     solution, and the two sides' strategies as (S, rows) and (S, columns).
     """
     stage = StageGames(layout, len(mdp.initial), mdp.unit)
-    found, is_certified = modified_policy_iteration(mdp, discount, stage.solve)
+    found, is_certified = _by_stages(mdp, discount, stage.solve)
     if is_certified:
         return found, (stage.rows, stage.columns)
     rows, columns = np.divmod(np.argsort(layout.ravel()), layout.shape[1])
