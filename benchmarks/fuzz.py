@@ -107,7 +107,7 @@ def main():
             try:
                 (damaged_model, damaged_policy, damaged_table)[seed % 3](Path(folder))
                 outcome = "loaded"
-            except (fasp.ModelError, fasp.PolicyError, fasp.TooLargeError):
+            except fasp.ModelError, fasp.PolicyError, fasp.TooLargeError:
                 outcome = "refused"
             except Exception as error:
                 outcome = f"crashed: {type(error).__name__} at {traceback.extract_tb(error.__traceback__)[-1][:3]}"

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from fasp_envs.model.options import set_id, with_options
 from fasp_envs.util.checks import suggest
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fasp_envs.model.game import Game, GameLike
     from fasp_envs.model.spec import GameSpec
 
-Factory: TypeAlias = "Callable[..., Game] | str"
+type Factory = Callable[..., Game] | str
 
 BUILT_IN = {
     "soccer.two_player": ("LittmanSoccer-v0", "SyncSoccer-v0", "StaleSoccer-v0", "RoundSoccer-v0"),

@@ -1,7 +1,5 @@
 """Projected gradient ascent over some agents' reactive policies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -61,7 +59,7 @@ class ProjectedAscent:
         solved = Occupancy(self.induced, self.criterion, self.choices(tables))
         try:
             value, weights = objective(solved)
-        except (DivergenceError, ConvergenceError):
+        except DivergenceError, ConvergenceError:
             return Iterate(tables, -np.inf, None, np.zeros(0))
         return Iterate(tables, value, solved, weights)
 

@@ -1,7 +1,5 @@
 """`best_response`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Exact policy gradients."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,7 @@
 """Joint-action values from one step of a simultaneous game and an estimate of what follows it."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.table_rules import rules_of
 from fasp_envs.util.types import Array
 
-Critic: TypeAlias = Callable[[ObservationBatch], Array]  # (n,) values
+type Critic = Callable[[ObservationBatch], Array]  # (n,) values
 
 
 def as_everyone_sees(spec: GameSpec, agent: str, observations: Array) -> ObservationBatch:

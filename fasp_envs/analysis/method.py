@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 from fasp_envs.util.display import Displayed
 
@@ -16,10 +15,6 @@ class Answer(Displayed):
     reason: str | None = None
 
 
-Problem = TypeVar("Problem")
-Found = TypeVar("Found", bound=Answer)
-
-
 class NoMethodError(ValueError):
     """No method applies. The text is the last one's reason."""
 
@@ -29,13 +24,13 @@ class InapplicableError(Exception):
 
 
 @dataclass(frozen=True)
-class Method(Generic[Problem, Found]):
+class Method[Problem, Found: Answer]:
     name: str  # or "" for one that hands the problem on, whose answer has a name already
     obstacle: Callable[[Problem], str | None]  # None if it applies; else why not, or "" if that goes without saying
     run: Callable[[Problem], Found]
 
 
-def run_first(methods: Sequence[Method[Problem, Found]], problem: Problem) -> Found:
+def run_first[Problem, Found: Answer](methods: Sequence[Method[Problem, Found]], problem: Problem) -> Found:
     """The answer of the first method that applies, with its name.
 
     An answer that is not exact, and gives no reason of its own, is given those against the methods before it.

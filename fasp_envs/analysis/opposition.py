@@ -58,7 +58,7 @@ def _fixed_value(spec: GameSpec, clock: Clock | None, first: Array, second: Arra
     mdp, sizes = induced.mdp(everyone, first + second), abs(first) + abs(second)
     try:
         best, worst = (solve_mdp(mdp._replace(rewards=sign * mdp.rewards), spec.discount) for sign in (1, -1))
-    except (DivergenceError, ConvergenceError):
+    except DivergenceError, ConvergenceError:
         return None
     smallest = smallest_reward(abs(induced.tables.measures) @ sizes)
     is_fixed = not (best.values + worst.values > 1e-11 * np.maximum(best.sizes + worst.sizes, smallest)).any()

@@ -1,7 +1,5 @@
 """The best reactive stochastic policy that gradient ascent finds, under requirements if there are any."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Seating policies, with the names that need a solver."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """Hard and soft requirements on the value of a measure."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass

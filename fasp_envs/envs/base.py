@@ -3,7 +3,7 @@
 import typing
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -20,9 +20,10 @@ from fasp_envs.simulation.states import State, capture
 from fasp_envs.util.checks import check_annotation, check_choice
 from fasp_envs.util.types import Array
 
-RenderMode: TypeAlias = Literal["human", "ansi", "rgb_array"]
-IllegalMode: TypeAlias = Literal["replace", "raise"]
-RENDER_MODES = typing.get_args(RenderMode)
+type RenderMode = Literal["human", "ansi", "rgb_array"]
+type IllegalMode = Literal["replace", "raise"]
+RENDER_MODES = typing.get_args(RenderMode.__value__)
+ILLEGAL_MODES = typing.get_args(IllegalMode.__value__)
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 4}
 
 
@@ -65,9 +66,7 @@ class View:
         masks_in_info: bool = True,
     ) -> None:
         max_cycles, self.mode, self.details, render_mode, illegal = options
-        self._is_strict = (
-            check_choice("value of illegal", illegal, typing.get_args(IllegalMode)) == "raise" and spec.has_masks
-        )
+        self._is_strict = check_choice("value of illegal", illegal, ILLEGAL_MODES) == "raise" and spec.has_masks
         check_annotation("details", self.details, bool)
         self.game: Game = spec.game
         self.game_spec = spec  # Gymnasium has its own use for `spec`

@@ -1,7 +1,5 @@
 """The fastest view: every seat of many environments, as arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -17,7 +15,7 @@ from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.observations import ObservationMode, ObservationSpec, seat_masks
-from fasp_envs.simulation.states import State, restore
+from fasp_envs.simulation.states import State, restore, scatter
 from fasp_envs.util.types import Array, Label
 
 
@@ -150,3 +148,11 @@ class BatchEnv(View):
 
 
 batch_env = BatchEnv
+
+
+def exploring_starts(env: BatchEnv, share: float) -> Any:
+    """Move about this share of the environments to uniformly drawn states. Returns the observations."""
+    env._simulator.renew_output()
+    if scatter(env._simulator, share):
+        env._simulator.restart_ended()
+    return env._observations()

@@ -1,7 +1,5 @@
 """The view for self-play with turns: a step is one decision, by whoever is to move in each environment."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the two PettingZoo views share."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
@@ -70,7 +68,7 @@ class MultiAgentView(View):
     def _action(self, seat: int, action: Any) -> int:
         try:
             return self._valid[seat][action]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             return int(checked_actions(action, None, self._obs_specs[seat], joint=True))
 
     def _infos(self) -> dict[str, dict[str, Any]]:

@@ -64,7 +64,7 @@ class ParallelEnv(MultiAgentView, pettingzoo.ParallelEnv):  # type: ignore[misc]
             for seat, agent, valid in order:
                 chosen[seat] = valid[actions[agent]]
             is_usual = len(actions) == len(order)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             is_usual = False
         if not is_usual:
             self._read(actions)

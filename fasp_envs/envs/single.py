@@ -1,7 +1,5 @@
 """Gymnasium's API for one environment."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -117,7 +115,7 @@ class GymEnv(SeatView, gymnasium.Env[Any, Any]):
         try:
             for seat, own in self._valid[action]:
                 sole.actions[seat] = own
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             self._take(action, None)
         if self._is_strict:
             self._require_legal(simulator.actions, self._players)

@@ -1,7 +1,5 @@
 """Gymnasium's vector API, natively."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

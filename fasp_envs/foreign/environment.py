@@ -1,7 +1,7 @@
 """What is known of a parallel environment from outside, and playing its episodes one after another."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class ParallelEnv(Protocol):
     def step(self, actions: Any, /) -> Any: ...
 
 
-Setting: TypeAlias = GameLike | ParallelEnv
+type Setting = GameLike | ParallelEnv
 
 
 class ForeignEnv:
@@ -50,7 +50,7 @@ class ForeignEnv:
                 return np.asarray(holder["action_mask"], bool)
         return np.ones(self.action_counts[seat], bool)
 
-    def __deepcopy__(self, memo: Any) -> "ForeignEnv":
+    def __deepcopy__(self, memo: Any) -> ForeignEnv:
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import overload, register_jitable
@@ -14,15 +14,13 @@ from numba.extending import overload, register_jitable
 from fasp_envs.jit.cache import MendingCache
 from fasp_envs.jit.pipelines import InlineCompiler, KernelCompiler
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Kernels never allocate, so they do without reference counts, which would cost more than a game's step.
 # No C code calls them, and a wrapper for that takes a fifth of their time to compile.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 INLINED = {"forceinline": True, "pipeline_class": InlineCompiler, **OPTIONS}
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a plain function."""
     if "<locals>" in function.__qualname__:
         # numba keys its cache on a pickle of a kernel's closure, which repeats only for functions that it can import.
@@ -33,7 +31,7 @@ def inline(function: Function) -> Function:
     return function
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache the machine code on disk."""
     function.__qualname__ = _versioned_name(function)
     compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(function)
@@ -42,7 +40,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def compiled_as(stub: Callable[..., Any]) -> Callable[[Function], Function]:
+def compiled_as[Function: Callable[..., Any]](stub: Callable[..., Any]) -> Callable[[Function], Function]:
     """Decorate a function from numba's argument types to the code that kernels inline in place of `stub`."""
     return cast(Any, overload(stub, jit_options=INLINED, strict=False))  # type: ignore[no-any-return]
 

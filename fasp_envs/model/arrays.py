@@ -1,9 +1,6 @@
 """Games from dense or sparse arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -14,7 +11,7 @@ from fasp_envs.stochastic.maps import StochasticFunction
 from fasp_envs.tabular.from_arrays import tables_from_arrays
 from fasp_envs.util.types import Sparse
 
-MeasureArray: TypeAlias = ArrayLike | StochasticFunction
+type MeasureArray = ArrayLike | StochasticFunction
 
 
 def from_arrays(

@@ -93,7 +93,7 @@ def fingerprint(game: object) -> list[int]:
 def _checksum(value: Any) -> int:
     try:
         return zlib.crc32(pickle.dumps(value))
-    except (pickle.PicklingError, AttributeError, TypeError):
+    except pickle.PicklingError, AttributeError, TypeError:
         return zlib.crc32(repr(value).encode())
 
 

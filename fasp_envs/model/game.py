@@ -4,7 +4,7 @@ import inspect
 from abc import ABCMeta
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from fasp_envs.model.options import all_options, given_options, id_of, option_annotations, set_options, with_options
 from fasp_envs.model.spec import GameSpec, own_spec
@@ -12,6 +12,7 @@ from fasp_envs.tabular.tables import Tables
 from fasp_envs.util.checks import check_choice, check_number
 from fasp_envs.util.display import Displayed
 from fasp_envs.util.serialise import to_json
+from fasp_envs.util.signatures import signature_of
 from fasp_envs.util.types import Array, FilePath, Label, lazy
 
 
@@ -35,7 +36,7 @@ class _GameType(ABCMeta):
     @property
     def __signature__(cls) -> inspect.Signature:
         """What `help` shows, which would otherwise be that of `__call__`."""
-        return inspect.signature(partial(cls.__init__, None))  # type: ignore[misc]
+        return signature_of(partial(cls.__init__, None))  # type: ignore[misc]
 
     def __call__(cls, *positional: Any, **named: Any) -> Any:
         game = super().__call__(*positional, **named)
@@ -174,4 +175,4 @@ class SpielGame(Protocol):
     def new_initial_state(self) -> Any: ...
 
 
-GameLike: TypeAlias = Game | type[Game] | FilePath | SpielGame  # a string is an id, a short name or a model file
+type GameLike = Game | type[Game] | FilePath | SpielGame  # a string is an id, a short name or a model file

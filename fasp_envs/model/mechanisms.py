@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,10 +22,9 @@ from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
 Rule = Callable[[Label], Label]
-Mechanism = TypeVar("Mechanism", bound=Callable[..., Game])
 
 
-def _mechanism(build: Mechanism) -> Mechanism:
+def _mechanism[Mechanism: Callable[..., Game]](build: Mechanism) -> Mechanism:
     """Remember how a game with `allowed` was changed, so that its version 1 policy files still open."""
 
     @wraps(build)

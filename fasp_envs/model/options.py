@@ -4,17 +4,16 @@ What the engine keeps on a game begins with `_fasp_`, so that every ordinary nam
 """
 
 import copy
-import inspect
 import sys
 import typing
+from annotationlib import Format, ForwardRef, get_annotations
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from fasp_envs.util.checks import check_annotation, check_choice
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.serialise import to_json
-
-Configured = TypeVar("Configured")
+from fasp_envs.util.signatures import signature_of
 
 
 @cache
@@ -22,7 +21,8 @@ def option_annotations(kind: type) -> dict[str, Any]:
     """Each option of a class, with its annotation."""
     found: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
-        found |= {name: _evaluated(own, base) for name, own in inspect.get_annotations(base).items()}
+        written = get_annotations(base, format=Format.FORWARDREF)
+        found |= {name: _evaluated(own, base) for name, own in written.items()}
     return {
         name: annotation
         for name, annotation in found.items()
@@ -32,11 +32,13 @@ def option_annotations(kind: type) -> dict[str, Any]:
 
 def _evaluated(annotation: Any, kind: type) -> Any:
     """An annotation that only a type checker can read puts no bounds on its option."""
+    if isinstance(annotation, ForwardRef):
+        annotation = annotation.__forward_arg__
     if not isinstance(annotation, str):
         return annotation
     try:
         return eval(annotation, dict(getattr(sys.modules.get(kind.__module__), "__dict__", {})), dict(vars(kind)))
-    except (NameError, AttributeError, TypeError):
+    except NameError, AttributeError, TypeError:
         return ClassVar if "ClassVar" in annotation.partition("[")[0] else Any
 
 
@@ -74,10 +76,10 @@ def set_id(game: object, id: str | None) -> None:
     vars(game)["_fasp_id"] = id
 
 
-def with_options(game: Configured, /, **options: Any) -> Configured:
+def with_options[Configured](game: Configured, /, **options: Any) -> Configured:
     """A new game of the same class and id, from the same arguments but for these."""
     kind, (positional, named) = type(game), vars(game)["_fasp_arguments"]
-    parameters = list(inspect.signature(kind.__init__).parameters)[1:] if positional else []
+    parameters = list(signature_of(kind.__init__).parameters)[1:] if positional else []
     moved = {name: options[name] for name in parameters[: len(positional)] if name in options}
     positional = [moved.get(name, own) for name, own in zip([*parameters, *[""] * len(positional)], positional)]
     changed = kind(*positional, **{name: own for name, own in (named | options).items() if name not in moved})
@@ -88,7 +90,7 @@ def with_options(game: Configured, /, **options: Any) -> Configured:
     return changed
 
 
-def variant(game: Configured, /, **attributes: Any) -> Configured:
+def variant[Configured](game: Configured, /, **attributes: Any) -> Configured:
     """A copy with other attributes, for the engine's own use. The author's constructor plays no part."""
     changed = copy.copy(game)
     vars(changed).update(attributes)

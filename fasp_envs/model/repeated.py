@@ -1,7 +1,5 @@
 """Matrix games that are played over and over."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from fasp_envs.model.authorship import check_names, fingerprint, is_ours, reach
 from fasp_envs.model.finite import FiniteSpec
@@ -18,10 +18,9 @@ from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Label, lazy
 
 OPTIONAL_RULES = ("transition_measures", "observation", "joint_observation", "encode", "allowed")
-Described = TypeVar("Described", bound=Callable[..., Any])
 
 
-def optional(rule: Described) -> Described:
+def optional[Described: Callable[..., Any]](rule: Described) -> Described:
     """Mark a base class's method as a description of a rule, which counts only if the author writes it."""
     vars(rule)["is_unwritten"] = True
     return rule

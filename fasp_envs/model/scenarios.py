@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from fasp_envs.util.checks import check_choice, check_number
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Array
 
-Measure: TypeAlias = str | Mapping[str, float]  # a name, or a weighted sum of names
+type Measure = str | Mapping[str, float]  # a name, or a weighted sum of names
 
 
 def measure_weights(measure: Measure, names: Sequence[str]) -> Array:

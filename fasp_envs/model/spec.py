@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from fasp_envs.util.checks import check_choice
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.serialise import digest, to_json
 from fasp_envs.util.types import Array, Label
-
-Derived = TypeVar("Derived")
 
 
 class StateScript(NamedTuple):
@@ -75,7 +73,7 @@ class GameSpec:
             recorded["checksum"] = self.legal_tables().checksum
         return {"id": self.name, "options": recorded}
 
-    def with_discount(self, discount: float | None) -> "GameSpec":
+    def with_discount(self, discount: float | None) -> GameSpec:
         """The same tables under another discount. None keeps this one."""
         if discount in (None, self.discount):
             return self
@@ -87,11 +85,11 @@ class GameSpec:
         """Whether the author has edited the rules since they were compiled."""
         return False
 
-    def without_binding_masks(self) -> "GameSpec":
+    def without_binding_masks(self) -> GameSpec:
         """The game that version 1 policy files were saved for, in which masks were only advice."""
         return self
 
-    def derived(self, build: Callable[[Any], Derived]) -> Derived:
+    def derived[Derived](self, build: Callable[[Any], Derived]) -> Derived:
         """`build(spec)`, worked out once for this game."""
         known = vars(self)["_derived"]
         if build not in known:

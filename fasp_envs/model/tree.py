@@ -23,7 +23,7 @@ class GameTree:
     With a horizon, any finite game has them.
     """
 
-    shortened: "GameTree | None" = None
+    shortened: GameTree | None = None
 
     def __init__(self, spec: GameSpec, horizon: int | None = None) -> None:
         self.spec, self.horizon, self._trees = spec, horizon, dict[int, InformationTree]()

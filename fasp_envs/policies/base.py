@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from fasp_envs.util.types import Array
 
 LARGEST_TABULATION = 100_000  # observations
 
-Draw: TypeAlias = Callable[[Array], Array]  # a uniform number from the stream of each listed environment
-Keep: TypeAlias = Callable[[Array], str]  # stores an array in a policy file, and returns its name there
+type Draw = Callable[[Array], Array]  # a uniform number from the stream of each listed environment
+type Keep = Callable[[Array], str]  # stores an array in a policy file, and returns its name there
 
 
 class Branches(NamedTuple):
@@ -111,23 +111,23 @@ class Policy:
         """Equal for two policies if each can go on from the other's state."""
         return self.seats, self.state_size
 
-    def leaves(self) -> list["Policy"]:
+    def leaves(self) -> list[Policy]:
         """The policies that this one is made of, or else itself."""
         return [self]
 
-    def weighted_members(self) -> list[tuple["Policy", float]] | None:
+    def weighted_members(self) -> list[tuple[Policy, float]] | None:
         """For a mixture, each member and its probability."""
         return None
 
-    def detached(self) -> "Policy":
+    def detached(self) -> Policy:
         """One that can be played without teaching this one anything."""
         return self
 
-    def tabulated(self) -> "Policy":
+    def tabulated(self) -> Policy:
         """The same policy, with any function that can be read once into a table replaced by that."""
         return self
 
-    def tabulated_if_small(self) -> "Policy":
+    def tabulated_if_small(self) -> Policy:
         """The kernel can sample a table by itself."""
         return self.tabulated() if self.has_few_observations else self
 

@@ -1,7 +1,5 @@
 """Finite-state controllers."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import random

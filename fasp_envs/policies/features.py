@@ -1,7 +1,5 @@
 """`fasp.policy`: a function of features, or a trained model."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -21,6 +19,7 @@ from fasp_envs.policies.sb3 import seat_model, seating_of
 from fasp_envs.policies.sb3_memory import Stacking
 from fasp_envs.util.checks import check_annotation, check_choice, check_integer
 from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.signatures import signature_of
 from fasp_envs.util.types import Array
 
 
@@ -41,8 +40,8 @@ class _Call:
 def _masks_parameter(function: Any) -> inspect.Parameter | None:
     """The one that is named for masks, or else a second one without a default."""
     try:
-        _, *rest = inspect.signature(getattr(function, "forward", function)).parameters.values()
-    except (TypeError, ValueError):
+        _, *rest = signature_of(getattr(function, "forward", function)).parameters.values()
+    except TypeError, ValueError:
         return None
     rest = [own for own in rest if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
     named = [own for own in rest if own.name.removeprefix("action_") in ("mask", "masks")]

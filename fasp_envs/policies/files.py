@@ -1,7 +1,5 @@
 """Policy files, which record the game, its options and the seats."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -23,8 +23,8 @@ class Seater(Protocol):
 
     spec: GameSpec
 
-    def form(self, policy: "PolicyLike") -> "PolicyForm": ...
-    def seat(self, policy: "PolicyLike", seat: int) -> list[Policy]: ...
+    def form(self, policy: PolicyLike) -> PolicyForm: ...
+    def seat(self, policy: PolicyLike, seat: int) -> list[Policy]: ...
 
 
 class PolicyForm:
@@ -68,7 +68,7 @@ class OpenSpielPolicy(Protocol):
     def action_probabilities(self, state: Any, /) -> Any: ...
 
 
-PolicyLike: TypeAlias = (
+type PolicyLike = (
     str  # a name, or a policy file
     | os.PathLike[str]
     | NDArray[Any]  # (observations, actions) probabilities

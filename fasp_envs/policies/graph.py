@@ -1,7 +1,5 @@
 """Policy graphs: the deterministic controllers that the belief and team solvers return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

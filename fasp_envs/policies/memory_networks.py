@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from fasp_envs.util.checks import check_choice, check_integer
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array
 
-Padding: TypeAlias = Literal["zero", "reset"]
+type Padding = Literal["zero", "reset"]
 PADDINGS = ("zero", "reset")
 
 
@@ -44,7 +44,7 @@ class LSTM:
             states[:, 0, depth] = values = _sigmoid(leaves) * np.tanh(states[:, 1, depth])
         return self.head(values), states.reshape(memory.shape)
 
-    def portable(self, obs_spec: ObservationSpec) -> "LSTM":
+    def portable(self, obs_spec: ObservationSpec) -> LSTM:
         return self
 
 
@@ -118,7 +118,7 @@ class StackPolicy(RecurrentPolicy):
         return self.spec.has_finite_observations and not tree_of(self.spec).obstacle
 
     @classmethod
-    def of(cls, step: Stack, obs_spec: ObservationSpec) -> "StackPolicy":
+    def of(cls, step: Stack, obs_spec: ObservationSpec) -> StackPolicy:
         return cls(obs_spec.spec, obs_spec.seats, step, np.zeros((step.frames - 1) * obs_spec.width), obs_spec)
 
     def to_record(self, keep: Keep) -> dict[str, Any]:

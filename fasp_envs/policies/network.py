@@ -57,7 +57,7 @@ class Network:
         }
 
     @classmethod
-    def from_record(cls, record: Record, inputs: int, heads: tuple[int, ...]) -> "Network":
+    def from_record(cls, record: Record, inputs: int, heads: tuple[int, ...]) -> Network:
         saved, width = record.fields, inputs
         layers = tuple((record.arrays[weights], record.arrays[biases]) for weights, biases in saved["layers"])
         for weights, biases in layers:

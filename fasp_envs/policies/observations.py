@@ -5,7 +5,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from fasp_envs.util.checks import check_choice
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.types import Array
 
-ObservationMode: TypeAlias = Literal["features", "index", "masked"]
-MODES = typing.get_args(ObservationMode)
+type ObservationMode = Literal["features", "index", "masked"]
+MODES = typing.get_args(ObservationMode.__value__)
 FLAT_ACTION_LIMIT = 4096
 
 
@@ -30,9 +30,9 @@ class ObservationBatch(NamedTuple):
     seats: tuple[int, ...] = ()  # whose features those are
     states: Array = _NONE  # (n, width) state vectors, for a policy that sees the state
     envs: Array = _NONE  # (n,) each row's environment, during play
-    whole: "ObservationBatch | None" = None  # every environment's, if these are only some
+    whole: ObservationBatch | None = None  # every environment's, if these are only some
 
-    def select(self, rows: Array) -> "ObservationBatch":
+    def select(self, rows: Array) -> ObservationBatch:
         """The listed rows, which are distinct and in order."""
         indices, features, seats, states, envs, whole = self
         envs = envs[rows] if len(envs) else rows
@@ -42,7 +42,7 @@ class ObservationBatch(NamedTuple):
         states = states[rows] if len(states) else states
         return ObservationBatch(indices.take(rows, axis=0), features, seats, states, envs, whole or self)
 
-    def rows(self, rows: Array) -> "ObservationBatch":
+    def rows(self, rows: Array) -> ObservationBatch:
         """The observations of any rows, for a reactive policy."""
         features = None if self.features is None else self.features[rows]
         return ObservationBatch(self.indices.take(rows, axis=0), features, self.seats)

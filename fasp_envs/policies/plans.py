@@ -64,7 +64,7 @@ class _Histories(NamedTuple):
     records: Array  # as `GameSpec.recalled_features` takes them
     sources: Array  # the row that each came from
 
-    def take(self, rows: Array | slice) -> "_Histories":
+    def take(self, rows: Array | slice) -> _Histories:
         return _Histories(*(column[rows] for column in self))
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +16,7 @@ from fasp_envs.policies.repeatability import generators_of
 from fasp_envs.policies.sb3_network import normalised, undisturbed
 from fasp_envs.policies.table import TablePolicy
 from fasp_envs.util.errors import PolicyError
+from fasp_envs.util.signatures import signature_of
 from fasp_envs.util.types import Array
 
 FED_WHILE_WAITING = (
@@ -132,7 +132,7 @@ class PredictPolicy(Policy):
 
 
 def takes_masks(model: Any) -> bool:
-    return "action_masks" in inspect.signature(model.predict).parameters
+    return "action_masks" in signature_of(model.predict).parameters
 
 
 def _merge(asked: Array, new: Any, old: Any) -> Any:

@@ -11,7 +11,7 @@ from fasp_envs.util.types import Array
 class Record(NamedTuple):
     fields: Mapping[str, Any]  # what `Policy.to_record` returned
     arrays: Mapping[str, Array]  # all of the file's, by name
-    read: Callable[["Record", GameSpec, tuple[int, ...]], Policy]  # for a record of any kind
+    read: Callable[[Record, GameSpec, tuple[int, ...]], Policy]  # for a record of any kind
 
     def array(self, name: str) -> Array:
         return self.arrays[self.fields[name]]

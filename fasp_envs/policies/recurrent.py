@@ -1,13 +1,11 @@
 """`fasp.recurrent`: policies whose memory is an array."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +19,7 @@ from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.types import Array
 
 # (memory, observations, masks, previous actions) -> (probabilities, memory)
-Step: TypeAlias = Callable[[Any, Any, Any, Any], tuple[Any, Any]]
+type Step = Callable[[Any, Any, Any, Any], tuple[Any, Any]]
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from fasp_envs.policies.probabilities import checked_rows
 from fasp_envs.util.errors import PolicyError
 from fasp_envs.util.generators import Generators, generators_among
 from fasp_envs.util.types import Array, Label
-
-Result = TypeVar("Result")
 
 PROBES = 256  # observations that are asked for again
 AGREEMENT = 1e-4  # admits float32 sums whose order depends on the size of the batch
@@ -43,7 +41,7 @@ def _refuse_training_mode(thread: int, layer: Any, inputs: Any) -> None:
         raise PolicyError(f"this network's {type(layer).__name__} is in training mode; call network.eval() first")
 
 
-def watched(call: Callable[[], Result], functions: Sequence[Any], what: str) -> Result:
+def watched[Result](call: Callable[[], Result], functions: Sequence[Any], what: str) -> Result:
     """Refuse functions that draw a random number during the call, or run a layer that is still in training."""
     generators = generators_of(*functions)
     with contextlib.ExitStack() as stack:

@@ -119,8 +119,8 @@ class SB3Network:
             low, high = obs_spec.spec.feature_range
             features = np.random.default_rng(0).uniform(low, high, (PROBES, obs_spec.width)).astype(np.float32)
             differing = abs(network(features) - self(features)).max(1) > AGREEMENT
-        except (AttributeError, KeyError, TypeError, ValueError):
-            differing = np.ones(1)
+        except AttributeError, KeyError, TypeError, ValueError:
+            differing = np.ones(1, bool)
         if obs_spec.mode != "features" or differing.sum() > (len(differing) > 1 and network.greedy):  # one may be a tie
             raise PolicyError("here only an MlpPolicy on features, with Tanh or ReLU, can be saved without pickle")
         return network

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from fasp_envs.model.spec import GameSpec, StateScript
 from fasp_envs.policies.base import Policy
@@ -17,7 +16,7 @@ from fasp_envs.policies.table import TableForm, UniformForm
 from fasp_envs.util.checks import suggest
 from fasp_envs.util.errors import PolicyError
 
-NamedPolicies: TypeAlias = Mapping[str, Callable[[str], PolicyLike]]  # each takes an agent
+type NamedPolicies = Mapping[str, Callable[[str], PolicyLike]]  # each takes an agent
 
 
 def resolve(

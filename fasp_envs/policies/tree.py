@@ -1,7 +1,5 @@
 """Policies with a row of probabilities for each information set."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -140,7 +140,7 @@ class Screen:
             self.window.photo = ImageTk.PhotoImage(self._picture(state, step, legible_picture), master=self.window)
             self.window.configure(image=self.window.photo)
             self.window.update()
-        except (tkinter.TclError, RuntimeError):  # no display, or the user closed the window
+        except tkinter.TclError, RuntimeError:  # no display, or the user closed the window
             self.window = None
         return self.window is not None
 

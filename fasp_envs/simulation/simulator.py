@@ -281,10 +281,10 @@ class Simulator:
 
     # Carrying out commands
 
-    def place(self, vectors: Array) -> None:
-        """Begin episodes in states that `rules.vector` gave."""
-        self.batch.states[:] = vectors
-        self.play(self._to_all[PLACE], self.actions)
+    def place(self, vectors: Array, where: Array | None = None) -> None:
+        """Begin episodes in states that `rules.vector` gave: everywhere, or where (environments,) flags say."""
+        self.batch.states[slice(None) if where is None else where] = vectors
+        self.play(self._to_all[PLACE] if where is None else commands_for(where, PLACE), self.actions)
 
     def show(self) -> int:
         return self._run(self._to_all[SHOW], self.actions)

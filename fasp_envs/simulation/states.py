@@ -65,6 +65,20 @@ def restore(simulator: Simulator, state: State | Label, seed: int | None) -> int
     return simulator.show()
 
 
+def scatter(simulator: Simulator, share: float) -> int:
+    """Begin each episode again with this chance, in a uniformly drawn state. Returns how many ended at once."""
+    vectors = simulator.spec.derived(_open_states)
+    chosen = simulator.uniforms(np.arange(simulator.count)) < share
+    simulator.place(vectors[(simulator.uniforms(chosen.nonzero()[0]) * len(vectors)).astype(int)], chosen)
+    return simulator.show()
+
+
+def _open_states(spec: GameSpec) -> Array:
+    """The vector of each reachable state that is not terminal."""
+    tables, vector = spec.tables(), rules_of(spec).vector
+    return np.array([vector(tables.states[state]) for state in np.flatnonzero(~tables.terminal).tolist()])
+
+
 def _check(simulator: Simulator, state: State) -> None:
     spec, count = simulator.spec, len(state.arrays["states"])
     if state.spec is not spec and state.spec.identity != spec.identity:

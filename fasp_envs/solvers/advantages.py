@@ -23,7 +23,7 @@ class Valuation(NamedTuple):
     corrections: Array
     errors: Array
 
-    def negated(self) -> "Valuation":
+    def negated(self) -> Valuation:
         return self._replace(values=-self.values, corrections=-self.corrections)
 
 

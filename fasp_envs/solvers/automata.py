@@ -17,7 +17,7 @@ class Automaton(NamedTuple):
     choices: Array  # (N, observations, actions, D): the probability of an action and a successor together
 
     @classmethod
-    def blank(cls, nodes: int, observations: int, actions: int, fan_out: int) -> "Automaton":
+    def blank(cls, nodes: int, observations: int, actions: int, fan_out: int) -> Automaton:
         """Zeros to fill in, with every node as its own successor."""
         limits.check("entries", nodes * observations * actions * fan_out, "the controller needs {} entries")
         successors = np.repeat(np.arange(nodes)[:, None], fan_out, axis=1)
@@ -26,7 +26,7 @@ class Automaton(NamedTuple):
     @classmethod
     def from_cells(
         cls, initial: Array, shape: tuple[int, ...], rows: Array, actions: Array, targets: Array, weights: Array
-    ) -> "Automaton":
+    ) -> Automaton:
         """From each choice's row `node * observations + observation`, action, next node and probability."""
         nodes, observations = np.divmod(rows, shape[0])
         links, which = distinct_rows(np.column_stack([nodes, targets]))
@@ -37,7 +37,7 @@ class Automaton(NamedTuple):
         return automaton
 
     @classmethod
-    def timed(cls, tables: Array) -> "Automaton":
+    def timed(cls, tables: Array) -> Automaton:
         """One that plays by each of the (turns, observations, actions) tables in turn, and stays with the last."""
         following = np.arange(1, len(tables) + 1).clip(max=len(tables) - 1)
         return cls(np.eye(1, len(tables))[0], following[:, None], tables[..., None])
@@ -51,7 +51,7 @@ class PolicyGraph(NamedTuple):
     actions: Array  # (links,) what it then does
     targets: Array  # (links,) and its next node
 
-    def ordered(self) -> "PolicyGraph":
+    def ordered(self) -> PolicyGraph:
         """From links that are in any order within their nodes."""
         nodes = np.arange(len(self.first_links) - 1).repeat(np.diff(self.first_links))
         order = np.lexsort((self.observations, nodes))

@@ -27,7 +27,7 @@ class RuleSearch(NamedTuple):
     counters: Array
 
     @classmethod
-    def of(cls, payoffs: Array, types: Array, parts: Array) -> "RuleSearch":
+    def of(cls, payoffs: Array, types: Array, parts: Array) -> RuleSearch:
         count, most = types[:, -1].max() + 1, parts[-1].max() + 1
         return cls(
             payoffs,

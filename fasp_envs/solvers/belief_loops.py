@@ -37,10 +37,10 @@ class Loops(NamedTuple):
     links: Array  # (m, 2): an observation and a column
 
     @classmethod
-    def blank(cls, plans: int, links: int) -> "Loops":
+    def blank(cls, plans: int, links: int) -> Loops:
         return cls(np.empty((plans, 4), np.int64), np.empty((links, 2), np.int64))
 
-    def first(self, count: int) -> "Loops":
+    def first(self, count: int) -> Loops:
         return Loops(self.plans[:count], self.links[: self.plans[count - 1, 3]])
 
 

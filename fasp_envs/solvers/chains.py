@@ -125,13 +125,13 @@ class Chain:
         return reached_from(self.matrix, self.initial)
 
     @cached_property
-    def _passing(self) -> "_Part":
+    def _passing(self) -> _Part:
         """Where play does not stay for ever, as it never does under a discount."""
         discount = self.criterion.discount
         return _Part(self.matrix, ~self._recurrent if discount == 1 else None, discount)
 
     @cached_property
-    def _between_roots(self) -> "_Part":
+    def _between_roots(self) -> _Part:
         return _Part(self.matrix, self._recurrent & ~self._roots)
 
     @cached_property

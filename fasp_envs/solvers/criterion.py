@@ -21,9 +21,7 @@ class Criterion:
     precision: float = PRECISION
 
     @classmethod
-    def of(
-        cls, default: float, discount: float | None, horizon: int | None = None, average: bool = False
-    ) -> "Criterion":
+    def of(cls, default: float, discount: float | None, horizon: int | None = None, average: bool = False) -> Criterion:
         """From a public call's arguments, checked. `default` is the game's own discount."""
         check_annotation("average", average, bool)
         if average and discount is not None:

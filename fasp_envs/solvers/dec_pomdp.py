@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     value: float
     rule: Array  # (types,) actions
     origins: list[tuple[Array, Array, Array]]  # those of the next stage
-    rest: "Plan | None"
+    rest: Plan | None
 
 
 @dataclass

@@ -16,7 +16,7 @@ class Effort(NamedTuple):
     scale: float = 1.0  # of the default amount of work
 
     @classmethod
-    def of(cls, gap: float | None, seconds: float | None) -> "Effort":
+    def of(cls, gap: float | None, seconds: float | None) -> Effort:
         """From a public call's arguments, checked. The clock starts now."""
         wanted = None if gap is None else check_number("gap", gap, 0)
         return cls(wanted) if seconds is None else cls(wanted, time.monotonic(), check_number("seconds", seconds, 0))
@@ -29,7 +29,7 @@ class Effort(NamedTuple):
         """The seconds until the deadline."""
         return max(self.began + self.seconds - time.monotonic(), 0.0)
 
-    def share(self, part: float) -> "Effort":
+    def share(self, part: float) -> Effort:
         """The same gap, in part of the time that is left."""
         return self if self.seconds == math.inf else self._replace(began=time.monotonic(), seconds=part * self.left())
 

@@ -41,7 +41,7 @@ class GridValues:
     def value(self, positions: Any) -> float:
         return float(self(np.ravel(positions)).max())
 
-    def __deepcopy__(self, memo: Any) -> "GridValues":
+    def __deepcopy__(self, memo: Any) -> GridValues:
         return self
 
 

@@ -5,7 +5,7 @@ each sequence the product of the agent's own probabilities along it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Treeplex(NamedTuple):
 
 
 # (seat, every seat's plan, an array to reuse or None) -> what each of that seat's sequences pays it
-Gradient: TypeAlias = Callable[[int, Sequence[Array], Array | None], Array]
+type Gradient = Callable[[int, Sequence[Array], Array | None], Array]
 
 
 def _spread(counts: Array) -> tuple[Array, Array]:

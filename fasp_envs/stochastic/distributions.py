@@ -73,7 +73,7 @@ class Distribution:
         """The (value, probability) pairs, without those of probability 0."""
         return self.probabilities.items()
 
-    def then(self, rule: Callable[[Label], Label]) -> "Distribution":
+    def then(self, rule: Callable[[Label], Label]) -> Distribution:
         """The distribution of `rule(value)`. The rule may itself return a distribution."""
         return Distribution([(rule(value), probability) for value, probability in self.items()])
 

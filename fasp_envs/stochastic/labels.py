@@ -33,7 +33,7 @@ def are_plain(labels: Sequence[Label]) -> bool:
     return found <= {int, str}
 
 
-def _has_only_ints(labels: Sequence[Label]) -> bool:
+def _has_only_ints(labels: Any) -> bool:
     """marshal writes a list's start, a tuple's start and a small int as five bytes, of which the first is its kind."""
     try:
         return not marshal.dumps(labels, 2)[5::5].translate(None, b"(i")

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class RandomNumber:
     family: Any = None
 
     @classmethod
-    def of(cls, value: Any) -> "RandomNumber":
+    def of(cls, value: Any) -> RandomNumber:
         """From a number or a frozen scipy.stats distribution."""
         if isinstance(value, RandomNumber):
             return value
@@ -59,13 +59,13 @@ class RandomNumber:
         atom = self.family.pmf(first, *self.shapes) if hasattr(self.family, "pmf") else 0.0
         return float(self.family.cdf(last, *self.shapes) - self.family.cdf(first, *self.shapes) + atom)
 
-    def __neg__(self) -> "RandomNumber":
+    def __neg__(self) -> RandomNumber:
         if self.name in SYMMETRIC_FAMILIES:  # the mirror image is in the family again
             centre = float(self.family.median(*self.shapes))
             return replace(self, shift=-self.shift - 2 * centre * self.scale)
         return replace(self, shift=-self.shift, scale=-self.scale)
 
-    def matches(self, other: "RandomNumber") -> bool:
+    def matches(self, other: RandomNumber) -> bool:
         """Equality by family and parameters, up to rounding."""
         mine, theirs = (self.shift, self.scale, *self.shapes), (other.shift, other.scale, *other.shapes)
         same_family = _standard(self.family) is _standard(other.family)
@@ -117,7 +117,7 @@ class StochasticMap(_Finite):
     def _distribution(value: Any) -> Distribution:
         return Distribution(outcomes(value))
 
-    def then(self, second: Callable[[Label], Label]) -> "StochasticMap":
+    def then(self, second: Callable[[Label], Label]) -> StochasticMap:
         """This map followed by another."""
         return StochasticMap({key: distribution.then(second) for key, distribution in self.distributions.items()})
 
@@ -159,10 +159,7 @@ class StochasticFunction(_Finite):
         return all(distribution.matches(other(key)) for key, distribution in self.distributions.items())
 
 
-MapOrFunction = TypeVar("MapOrFunction", StochasticMap, StochasticFunction)
-
-
-def union(parts: Mapping[Label, MapOrFunction]) -> MapOrFunction:
+def union[MapOrFunction: (StochasticMap, StochasticFunction)](parts: Mapping[Label, MapOrFunction]) -> MapOrFunction:
     """The disjoint union of one map or function for each agent.
 
     Args:

@@ -1,14 +1,13 @@
 """Calling users' rules, so that a mistake names the rule and the place."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from fasp_envs.stochastic.labels import unhashable_advice
 from fasp_envs.util.errors import ModelError, TooLargeError
 from fasp_envs.util.types import Label
 
-Returned = TypeVar("Returned")
-Place: TypeAlias = Callable[[int], str]  # says where a rule was called, from the position of the call
+type Place = Callable[[int], str]  # says where a rule was called, from the position of the call
 
 
 def blame(rule: str, place: str, error: Exception) -> ModelError:
@@ -30,17 +29,24 @@ def among(states: Sequence[Label], arguments: Callable[[int], Any] = lambda _: (
     return lambda at: place_of(states[at], arguments(at))
 
 
-def call_all(name: str, rule: Callable[..., Returned], place: Place, *columns: Iterable[Label]) -> list[Returned]:
-    """Call a rule on each row of these columns, and name the one on which it fails."""
+def call_all[Returned](
+    name: str, rule: Callable[..., Returned], place: Place, *columns: Any, count: int | None = None
+) -> list[Returned]:
+    """Call a rule on each row of these columns, and name the one on which it fails.
+
+    There are `count` rows; by default, the length of the first column.
+    """
     results: list[Returned] = []
     try:
         results.extend(map(rule, *columns))  # which keeps what came before a failure
+        if len(results) < (len(columns[0]) if count is None else count):
+            raise StopIteration("an iterator was empty")  # which `map` took for its own end
     except Exception as error:
         raise blame(name, place(len(results)), error) from error
     return results
 
 
-def for_each(
+def for_each[Returned](
     rule: str, values: Sequence[Label], call: Callable[[Label], Returned], noun: str = "state"
 ) -> list[Returned]:
     return call_all(rule, call, lambda at: f"in {noun} {values[at]!r}", values)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from fasp_envs.tabular.numbering import Numbering
 from fasp_envs.tabular.tables import BaseTables, Labels, Transitions
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
-
-Kind = TypeVar("Kind", bound=BaseTables)
 
 
 class Clock(NamedTuple):
@@ -21,7 +19,7 @@ class Clock(NamedTuple):
     counts_nature: bool = True
 
 
-def clocked(tables: Kind, clock: Clock) -> Kind:
+def clocked[Kind: BaseTables](tables: Kind, clock: Clock) -> Kind:
     """The same game until time is up. A state is `(state, time)`, and `vectors` gives those two numbers.
 
     Observations do not show the time. A state past the limit stands for one in which the turn was drawn for an agent.

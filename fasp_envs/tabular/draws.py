@@ -43,7 +43,7 @@ class Draws:
             else:
                 lengths, numbers = None, self.number(results)
                 self.probabilities += array("d", [1]) * len(results)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             for position, result in enumerate(results):
                 try:
                     dict(outcomes(result))

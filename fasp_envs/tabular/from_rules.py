@@ -94,12 +94,12 @@ def _measures(
     table, numbers = MeasureTable(), list[int]()
     for first in range(0, len(states), BATCH):
         own = states[first : first + BATCH]
-        numbers += table.add_all(f"{rules.name}.measures", map(rules.measures, own), among(own), itertools.repeat(()))
+        numbers += table.add_all(f"{rules.name}.measures", map(rules.measures, own), among(own), [()] * len(own))
     arrival_ids, arrivals = np.array(numbers, np.int32), list(table.ids)
     reward_ids = arrival_ids[entries.next_states]
     for first in range(0, len(reward_ids) if rules.transition_measures else 0, BATCH):
         span = slice(first, first + BATCH)
-        bases = map(arrivals.__getitem__, reward_ids[span].tolist())
+        bases = list(map(arrivals.__getitem__, reward_ids[span].tolist()))
         results, place = _paid(rules, states, entries.rows[span], entries.next_states[span])
         reward_ids[span] = table.add_all(f"{rules.name}.transition_measures", results, place, bases)
     deep = (reward_ids[entry] for entry in _depth_first(entries, starts, len(states), len(rules.arguments)))

@@ -3,8 +3,8 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fasp_envs.tabular.calls import Place, call_all
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Array
 
-Measured: TypeAlias = tuple[tuple[str, Any], ...]
+type Measured = tuple[tuple[str, Any], ...]
 
 
 def pairs_of(result: Any) -> Measured:
@@ -39,9 +39,9 @@ class MeasureTable:
             key = tuple((name, _measured(value)) for name, value in key)
         return self.ids.setdefault(key, len(self.ids))
 
-    def add_all(self, name: str, results: Iterable[Any], place: Place, bases: Iterable[Measured]) -> list[int]:
+    def add_all(self, name: str, results: Iterable[Any], place: Place, bases: Sequence[Measured]) -> list[int]:
         """The id of each of a rule's results, added to its base. The rule is called as `results` is read."""
-        keys = list(zip(bases, call_all(name, pairs_of, place, results)))
+        keys = list(zip(bases, call_all(name, pairs_of, place, results, count=len(bases))))
         with contextlib.suppress(Exception):
             return list(map({key: self.add(*key) for key in dict.fromkeys(keys)}.__getitem__, keys))
         return call_all(name, lambda key: self.add(*key), place, keys)  # to find the one at fault

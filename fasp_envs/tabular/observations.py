@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
-ObservationLabels: TypeAlias = tuple[Sequence[Label], ...]  # for each agent
+type ObservationLabels = tuple[Sequence[Label], ...]  # for each agent
 
 
 PAIRS = "pairs of a state and a joint observation"

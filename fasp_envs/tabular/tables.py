@@ -163,7 +163,7 @@ class Tables(BaseTables):
         chosen = np.arange(self.moves.count) if moves is None else moves
         return np.asarray(states[:, None] * self.moves.count + chosen).ravel()
 
-    def reachable(self) -> "Tables":
+    def reachable(self) -> Tables:
         """These tables without the states that no play reaches."""
         seen = self.initial > 0
         frontier = np.flatnonzero(seen)
@@ -187,7 +187,7 @@ class Tables(BaseTables):
         )
         return self.with_entries(renumbered, states=states, initial=self.initial[kept], **self.per_state(kept))
 
-    def with_turns(self, turns: Array) -> "Tables":
+    def with_turns(self, turns: Array) -> Tables:
         return replace(self, turns=turns).reachable()
 
     @cached_property

@@ -15,4 +15,5 @@ from fasp_envs.util.files import write_atomically
 from fasp_envs.util.generators import Generators
 from fasp_envs.util.progress import progress
 from fasp_envs.util.serialise import to_json
+from fasp_envs.util.signatures import signature_of
 from fasp_envs.util.types import Array, FilePath, Label, Sparse

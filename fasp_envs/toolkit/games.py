@@ -7,6 +7,7 @@ from fasp_envs.analysis.profiles import seat_everyone, seat_policies
 from fasp_envs.analysis.structure import acting_observations, is_fully_observed
 from fasp_envs.catalogue import spec_of
 from fasp_envs.envs.base import IllegalMode, RenderMode
+from fasp_envs.envs.batch import exploring_starts
 from fasp_envs.envs.registration import GAME_DEFAULT
 from fasp_envs.envs.vector import row_of
 from fasp_envs.foreign.environment import Episodes, ForeignEnv, Setting, setting_of

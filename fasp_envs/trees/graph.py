@@ -45,23 +45,23 @@ class Edges(NamedTuple):
     reward_ids: Array
 
     @classmethod
-    def to(cls, targets: Array) -> "Edges":
+    def to(cls, targets: Array) -> Edges:
         ones = np.ones(len(targets))
         return cls(targets.astype(np.int32), ones, ones, np.zeros(len(targets), np.int32))
 
     @classmethod
-    def steps(cls, states: Array, probabilities: Array, discount: float, reward_ids: Array) -> "Edges":
+    def steps(cls, states: Array, probabilities: Array, discount: float, reward_ids: Array) -> Edges:
         """Transitions to states, whose nodes `GraphBuilder.finish` is told."""
         return cls((END - 1 - states).astype(np.int32), probabilities, discount * probabilities, reward_ids)
 
     @classmethod
-    def joined(cls, *parts: "Edges") -> "Edges":
+    def joined(cls, *parts: Edges) -> Edges:
         return cls(*map(np.concatenate, zip(*parts)))
 
-    def take(self, which: Array) -> "Edges":
+    def take(self, which: Array) -> Edges:
         return Edges(*(column[which] for column in self))
 
-    def scaled(self, factors: Array) -> "Edges":
+    def scaled(self, factors: Array) -> Edges:
         return self._replace(probabilities=self.probabilities * factors, carries=self.carries * factors)
 
 

@@ -22,7 +22,7 @@ class Forest(NamedTuple):
     roots: Array  # (agents,) slots
 
     @classmethod
-    def of(cls, trees: Sequence[InformationTree]) -> "Forest":
+    def of(cls, trees: Sequence[InformationTree]) -> Forest:
         sizes = [(len(own.observations), len(own.actions), len(own.children)) for own in (t.recall for t in trees)]
         offsets, parts = np.cumsum([(0, 0, 0), *sizes], axis=0), []
         for ((seen, first_slots, actions, first_links, children), bases, starts), (node, slot, link) in zip(
@@ -44,7 +44,7 @@ class Entries(NamedTuple):
     reward_ids: Array  # (n,), or empty where nothing is paid
 
     @classmethod
-    def blank(cls, count: int, agents: int, is_paid: bool = True) -> "Entries":
+    def blank(cls, count: int, agents: int, is_paid: bool = True) -> Entries:
         return cls(np.empty((count, agents), np.uint32), np.empty(count), np.empty(count * is_paid, np.int32))
 
 
@@ -57,7 +57,7 @@ class Walker(NamedTuple):
     weights: Array  # (depth,) scratch
 
     @classmethod
-    def at_root(cls, graph: Graph, forest: Forest) -> "Walker":
+    def at_root(cls, graph: Graph, forest: Forest) -> Walker:
         depth = int(graph.depths.max()) + 2
         scratch = np.zeros((depth, 6), np.int64), np.zeros(depth)
         return cls(graph, forest, forest.roots.copy(), np.zeros_like(forest.roots), *scratch)
@@ -71,7 +71,7 @@ class Cut(NamedTuple):
     arrivals: Entries
 
     @classmethod
-    def nowhere(cls) -> "Cut":
+    def nowhere(cls) -> Cut:
         return cls(np.zeros(0, np.int32), np.zeros(0, np.int64), Entries.blank(0, 2))
 
 

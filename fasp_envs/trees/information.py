@@ -46,7 +46,7 @@ class InformationTree:
     instances: Array  # (nodes,)
 
     @classmethod
-    def unfolding(cls, recall: Recall, whose: str) -> "InformationTree":
+    def unfolding(cls, recall: Recall, whose: str) -> InformationTree:
         recall = Recall(*(np.array(part, np.int32) for part in recall))
         instances, bases = np.zeros(len(recall.observations)), np.zeros(len(recall.children))
         _count_instances(recall, instances, bases)
@@ -125,7 +125,7 @@ class InformationTree:
             found.append(sequences := starts[self._link_slots[links]] + instances - bases[links])
         return np.unique(np.concatenate(found))
 
-    def equals(self, other: "InformationTree") -> bool:
+    def equals(self, other: InformationTree) -> bool:
         return self is other or all(map(np.array_equal, self.recall, other.recall))
 
 

@@ -2,8 +2,8 @@
 
 import difflib
 import math
-import types
 import typing
+from annotationlib import Format, call_evaluate_function
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -45,8 +45,10 @@ def check_annotation(name: str, value: Any, annotation: Any) -> None:
 
 
 def _members(annotation: Any) -> tuple[Any, ...]:
-    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
-    return typing.get_args(annotation) if is_union else ()
+    """What a union joins, or what a `type` statement stands for."""
+    if isinstance(annotation, typing.TypeAliasType):
+        return (call_evaluate_function(annotation.evaluate_value, Format.FORWARDREF),)
+    return typing.get_args(annotation) if typing.get_origin(annotation) is typing.Union else ()
 
 
 def _fits(value: Any, annotation: Any) -> bool:

@@ -23,19 +23,19 @@ class CSR(NamedTuple):
     probabilities: Array
 
     @classmethod
-    def from_sorted(cls, rows: Array, indices: Array, probabilities: Array, count: int) -> "CSR":
+    def from_sorted(cls, rows: Array, indices: Array, probabilities: Array, count: int) -> CSR:
         """From (entries,) arrays that are in the order of their rows, of which there are `count`."""
         indptr = np.zeros(count + 1, np.int32)
         np.cumsum(np.bincount(rows, minlength=count), out=indptr[1:])
         return cls(indptr, indices.astype(np.int32, copy=False), probabilities)
 
     @classmethod
-    def from_dense(cls, matrix: Array) -> "CSR":
+    def from_dense(cls, matrix: Array) -> CSR:
         rows, indices = np.nonzero(matrix)
         return cls.from_sorted(rows, indices, matrix[rows, indices], len(matrix))
 
     @classmethod
-    def certain(cls, indices: Array) -> "CSR":
+    def certain(cls, indices: Array) -> CSR:
         """Row i has all its probability in column `indices[i]`."""
         count = len(indices)
         return cls(np.arange(count + 1, dtype=np.int32), indices.astype(np.int32), np.ones(count))
@@ -55,7 +55,7 @@ class CSR(NamedTuple):
     def sums(self) -> Array:
         return np.bincount(self.row_ids(), self.probabilities, self.height)
 
-    def normalised(self) -> "CSR":
+    def normalised(self) -> CSR:
         return self._replace(probabilities=self.probabilities / np.repeat(self.sums(), np.diff(self.indptr)))
 
     def expand(self, rows: Array) -> tuple[Array, Array]:
@@ -63,7 +63,7 @@ class CSR(NamedTuple):
         first = self.indptr[rows]
         return runs(first, self.indptr[rows + 1] - first)
 
-    def take(self, rows: Array) -> tuple["CSR", Array]:
+    def take(self, rows: Array) -> tuple[CSR, Array]:
         """The listed rows, and where each of their entries came from."""
         first, indptr = self.indptr[rows], np.zeros(len(rows) + 1, np.int32)
         entries = runs(first, lengths := self.indptr[rows + 1] - first)[1]

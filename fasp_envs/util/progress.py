@@ -4,9 +4,9 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any
 
-Report: TypeAlias = Callable[..., None]  # (done, total), and perhaps a note
+type Report = Callable[..., None]  # (done, total), and perhaps a note
 
 _display: ContextVar[Any] = ContextVar("display", default=None)
 

@@ -3,18 +3,16 @@
 import os
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Label: TypeAlias = Any  # a state, an action or an observation as an ordinary hashable value
-Sparse: TypeAlias = Any  # a scipy.sparse.csr_array
-FilePath: TypeAlias = str | os.PathLike[str]
-
-Value = TypeVar("Value")
+type Array = NDArray[Any]
+type Label = Any  # a state, an action or an observation as an ordinary hashable value
+type Sparse = Any  # a scipy.sparse.csr_array
+type FilePath = str | os.PathLike[str]
 
 
-def lazy(method: Callable[[Any], Value]) -> Value:
+def lazy[Value](method: Callable[[Any], Value]) -> Value:
     """A cached property that may stand in for a base class's plain attribute."""
     return cast(Value, cached_property(method))

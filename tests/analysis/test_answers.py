@@ -11,7 +11,7 @@ SMALL = fasp.game("SyncSoccer", rows=2, cols=2)
 def kind(call, *arguments, **options):
     try:
         found = call(*arguments, **options)
-    except (ValueError, fasp.TooLargeError):
+    except ValueError, fasp.TooLargeError:
         return "refused"
     return "exact" if found.exact else "sampled" if "sampling" in found.method else "bounded"
 

@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import random
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pytest
@@ -278,3 +278,35 @@ def test_a_pickled_environment_whose_rules_have_changed(monkeypatch):
     monkeypatch.setattr(Bet, "odds", 0)
     with pytest.raises(ValueError, match="have changed"):
         pickle.loads(saved)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    type Odds = float | Fraction  # noqa: F821
+    type Side = Literal["heads", "tails"]
+
+    class Coin(fasp.FASP):
+        actions, initial = (0, 1), 0
+        prizes: Sequence[float] = (1.0, 2.0)  # noqa: F821
+        colour: ClassVar[str] = "gold"  # noqa: F821
+        odds: Odds = 0.5
+        side: Side = "heads"
+
+        def __init__(self, scale: Fraction = 1, **options):  # noqa: F821
+            super().__init__(**options)
+            self.scale = scale
+
+        def transition(self, state, action):
+            return 0
+
+        def transition_measures(self, state, action, reached):
+            return self.scale * self.prizes[action]
+
+    def second(features: Tensor, masks: Tensor):  # noqa: F821
+        return np.tile([0.0, 1.0], (len(features), 1))
+
+    game = Coin(2, odds=0.25).replace(prizes=(1.0, 3.0))
+    assert fasp.evaluate(game, fasp.policy(second), horizon=1).values["player_0"] == 6
+    with pytest.raises(ValueError, match="side must be 'heads' or 'tails'"):
+        Coin(side="edge")
+    with pytest.raises(ValueError, match="unknown Coin option 'colour'"):
+        Coin(colour="red")

@@ -96,7 +96,7 @@ def test_a_damaged_file_loads_or_gets_a_clear_error(tmp_path_factory, seed):
     (path := tmp_path_factory.getbasetemp() / "damaged.npz").write_bytes(content)
     try:
         values = fasp.evaluate("KuhnPoker", path).values
-    except (fasp.PolicyError, fasp.TooLargeError):
+    except fasp.PolicyError, fasp.TooLargeError:
         return
     assert values == fasp.evaluate("KuhnPoker", SAVED / "kuhn-1.npz").values
 

@@ -173,8 +173,9 @@ def test_a_huge_reward_far_down_a_discounted_chain(size):
     assert [value(game), fasp.solve(game).values["player_0"]] == pytest.approx([1 + 1e12 * 0.9**280] * 2, rel=1e-9)
 
 
-def test_soccer_near_a_discount_of_1():
-    game = fasp.game("SyncSoccer", rows=2, cols=4, discount=0.99999)
+@pytest.mark.parametrize(("rows", "cols"), [(2, 4), (5, 6)])
+def test_soccer_near_a_discount_of_1(rows, cols):
+    game = fasp.game("SyncSoccer", rows=rows, cols=cols, discount=0.99999)
     assert fasp.exploitability(game, fasp.solve(game).policies).upper < 1e-5
 
 

@@ -32,6 +32,8 @@ import fasp_envs as fasp
         ),
         ({"transition": lambda self, s, a: fasp.chance(1.2, 0, otherwise=1)}, "from 0 to 1, not 1.2"),
         ({"measures": lambda self, s: math.nan if s == 2 else 0}, "measures failed in state 2"),
+        ({"measures": lambda self, s: next(iter([1] * (s != 2)))}, "measures failed in state 2: StopIteration"),
+        ({"transition": lambda self, s, a: next(iter([0] * -a))}, "failed in state 0 with action 1: StopIteration"),
         ({"measures": lambda self, s: stats.cauchy()}, "no finite mean"),
         ({"measures": lambda self, s: {}}, "measures nothing"),
         ({"observation": lambda self, s, agent: "abc"[s]}, "observation failed in state 3"),

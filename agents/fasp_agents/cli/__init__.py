@@ -40,7 +40,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(standalone_mode=False))
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         sys.exit(130)
     except Exception as error:
         is_usage = hasattr(error, "format_message")

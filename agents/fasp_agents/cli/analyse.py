@@ -99,7 +99,7 @@ def equilibria(
         show(Table("", [*game.agents, "gap", "play"], rows))
 
 
-def _play(game: "fasp.Game", found: "fasp.Equilibrium") -> str:
+def _play(game: fasp.Game, found: fasp.Equilibrium) -> str:
     """Each joint action of a one-shot game that is played, and its probability."""
     if found.distribution is None:
         return f"stationary, by {found.method}"

@@ -43,7 +43,7 @@ def assignments(pairs: Sequence[str] | None) -> dict[str, Any]:
     return parsed
 
 
-def open_game(name: str, options: Sequence[str] | None) -> "Game":
+def open_game(name: str, options: Sequence[str] | None) -> Game:
     from fasp_agents.loading import load_object
 
     source = load_object(name) if ".py:" in name else name

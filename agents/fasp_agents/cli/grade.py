@@ -46,7 +46,7 @@ def _aside() -> Iterator[None]:
         yield
 
 
-def _open(game: "fasp.Game", name: str, seats: list[str] | None, trust: bool) -> Any:
+def _open(game: fasp.Game, name: str, seats: list[str] | None, trust: bool) -> Any:
     from fasp_agents.submissions.files import read_policy
 
     try:
@@ -56,7 +56,7 @@ def _open(game: "fasp.Game", name: str, seats: list[str] | None, trust: bool) ->
     return dict.fromkeys(seats, opened) if seats else opened
 
 
-def _checked_game(name: str, options: list[str] | None, seats: list[str] | None) -> "fasp.Game":
+def _checked_game(name: str, options: list[str] | None, seats: list[str] | None) -> fasp.Game:
     game = open_game(name, options)
     for seat in seats or ():
         game.seat(seat)

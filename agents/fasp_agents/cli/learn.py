@@ -35,8 +35,19 @@ LEARNERS = {
 }
 NEURAL = ("ppo", "a2c", "dqn", "maskable-ppo", "recurrent-ppo")
 TABULAR_STEPS, CFR_ITERATIONS = 2_000_000, 1000
-DEMO_STEPS = 5_000_000
-DEMO_ANCHOR = [4.0, 0.05]  # a shorter run needs a copy that trails less far
+DEMO_STEPS = 6_500_000
+# Many short rollouts, from all over the pitch: an exact opponent steers for the states that self-play seldom visits.
+DEMO_SETTINGS: dict[str, Any] = {
+    "exploring_starts": 0.5,
+    "slots": 4096,
+    "n_steps": 4,
+    "batch_size": 8192,
+    "gae_lambda": 0,
+    "entropy": [0.15, 0.02],
+    "entropy_span": 0.5,
+    "anchor": [5.0, 0.08],
+    "average_from": 0.6,
+}
 
 
 def train(
@@ -133,15 +144,13 @@ def demo(
     out: Annotated[Path, typer.Option(help="The folder for the GIF and the policy.")] = Path("runs"),
     as_json: AsJson = False,
 ) -> None:
-    """Train PPO at soccer by self-play for about a minute, grade it exactly, and save a GIF."""
+    """Train PPO at soccer by self-play for under a minute, grade it exactly, and save a GIF."""
 
     from fasp_agents import sb3
 
     game = fasp.game("fasp/SyncSoccer-v0")
     with claimed(out / "demo.npz") as path, progress("Training PPO by self-play") as report:
-        trained = sb3.train(
-            "ppo", game, seed=seed, steps=steps, anchor=DEMO_ANCHOR, watch=lambda done, _: report(done, 1)
-        )
+        trained = sb3.train("ppo", game, seed=seed, steps=steps, watch=lambda done, _: report(done, 1), **DEMO_SETTINGS)
         trained.save(path)
     players: dict[str, Any] = {"Random play": "random", "PPO, just trained": path, "The equilibrium": "optimal"}
     grades = {name: fasp.exploitability(game, policy).lower for name, policy in players.items()}

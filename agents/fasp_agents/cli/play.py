@@ -102,6 +102,6 @@ def _best_known(game: Any) -> Any:
     if spec.compiled_rules is None or not named:
         try:
             return fasp.solve(game, seconds=SOLVING_SECONDS if spec.is_tree_by_design else None).policies
-        except (ValueError, fasp.ConvergenceError):
+        except ValueError, fasp.ConvergenceError:
             pass
     return (*named, "random")[0]

@@ -1,7 +1,5 @@
 """Joint-action values that are read from an SB3 model's Q-network or critic, afresh at each call."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fasp_agents.coordination.perception import Perception

@@ -1,7 +1,5 @@
 """What a coordinating agent knows of its environment: the agents, their actions, and its own observations."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Coordinating without values: the agents settle on which of several teams to follow."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fasp_envs import PolicyError
 from fasp_envs.toolkit.basics import Array
 from fasp_envs.toolkit.games import ObservationBatch, Policy, Reactive, as_everyone_sees, seat_foreign, seat_policies
 
-Player: TypeAlias = Callable[[Any], Array]
+type Player = Callable[[Any], Array]
 
 ONLY_REACTIVE = (
     "only a policy that has no memory and gives probabilities can be wrapped; "

@@ -1,7 +1,5 @@
 """The older rules that BAP improves on. Both reply by the true values, and can settle on a poor equilibrium."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Self
 

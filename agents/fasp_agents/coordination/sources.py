@@ -1,11 +1,9 @@
 """From whatever a user asks a wrapper to wrap, to its stage games."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import fasp_envs as fasp
 from fasp_agents.coordination.networks import ForeignQNetwork, QNetwork, has_joint_q_network
@@ -17,7 +15,7 @@ from fasp_envs import PolicyError, PolicyLike
 from fasp_envs.toolkit.games import PolicyForm, Setting, by_agent, own_play, seat_policies
 
 # A payoff array, a solution or its `q`, a learner, or a function of one observation; or one or more teams' policies.
-ValuesLike: TypeAlias = fasp.Solution | PolicyLike | Playbook | Sequence[PolicyLike]
+type ValuesLike = fasp.Solution | PolicyLike | Playbook | Sequence[PolicyLike]
 
 
 def values_of(source: Any, game: Setting, perception: Perception) -> Values:

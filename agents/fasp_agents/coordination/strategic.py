@@ -1,7 +1,5 @@
 """Strategic games (section 2 of the ABAP paper)."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any

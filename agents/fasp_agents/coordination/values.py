@@ -1,7 +1,5 @@
 """Sources of joint-action values. Each gives the stage game at a batch of observations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

@@ -1,9 +1,7 @@
 """Biased adaptive play, and its approximate form for infinite state spaces."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -27,7 +25,7 @@ from fasp_envs.toolkit.games import Setting, setting_of
 from fasp_envs.toolkit.kernels import streams
 
 FORMAT = "fasp-conventions"
-Rule: TypeAlias = Literal["extended", "paper"]
+type Rule = Literal["extended", "paper"]
 RULES = {"extended": EXTENDED, "paper": PAPER}
 PROBE = 0.25
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from fasp_agents.reports import Table
 
@@ -20,13 +20,11 @@ NAMES = (
     "wrapping",
 )
 
-Item = TypeVar("Item")
-
 
 class Tracker(Protocol):
     """Shows progress through some items."""
 
-    def __call__(self, items: Sequence[Item], /) -> Iterable[Item]: ...
+    def __call__[Item](self, items: Sequence[Item], /) -> Iterable[Item]: ...
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Users' own entries: saved policies, or a training function."""
 
-import inspect
 import tempfile
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +12,7 @@ from fasp_agents.leaderboard.entries import Assignment, Entry, outside_entry
 from fasp_agents.leaderboard.protocol import Task
 from fasp_agents.loading import load_object, source_of
 from fasp_agents.submissions.files import READERS, read_policy
-from fasp_envs.toolkit.basics import check_integer, is_sb3_archive
+from fasp_envs.toolkit.basics import check_integer, is_sb3_archive, signature_of
 
 
 def from_files(name: str, task: Task, files: Sequence[Path], trust: bool) -> Entry:
@@ -49,7 +48,7 @@ def _call(location: str, source: bytes, run: Assignment) -> Any:
     if source_of(location) != source:
         raise ValueError(f"{location}, or a file that it uses, is not the one that was sent; send it again")
     function = load_object(location)
-    options = {"report": partial(_report, run)} if "report" in inspect.signature(function).parameters else {}
+    options = {"report": partial(_report, run)} if "report" in signature_of(function).parameters else {}
     return function(run.game, run.seed, run.steps, **options)
 
 

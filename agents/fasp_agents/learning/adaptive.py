@@ -1,7 +1,5 @@
 """Learning values and coordinating at the same time, under GLIE exploration."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from functools import partial

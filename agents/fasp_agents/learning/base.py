@@ -1,7 +1,5 @@
 """What learners share: a batch of games to sample from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Counterfactual regret minimisation, as a reference for games that end."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import fasp_envs as fasp

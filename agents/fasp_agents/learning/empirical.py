@@ -1,7 +1,5 @@
 """Certainty equivalence: count what exploring play leads to, and solve the game that the counts describe."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

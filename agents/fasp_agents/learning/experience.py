@@ -1,7 +1,5 @@
 """Where learners of joint values get their transitions: one of our games, or any parallel environment."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Learners of a team's joint-action values, which BAP and ABAP can wrap while they are still learning."""
 
-from __future__ import annotations
-
 import warnings
 from functools import partial
 from typing import Any, Self

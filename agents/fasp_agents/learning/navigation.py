@@ -1,7 +1,5 @@
 """The ABAP paper's learner for the navigation games, and its budgets."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

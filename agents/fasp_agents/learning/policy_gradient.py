@@ -1,7 +1,5 @@
 """Peshkin's distributed policy gradient: each agent climbs alone, from its own observations and rewards."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Any
 

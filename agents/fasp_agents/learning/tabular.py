@@ -1,7 +1,5 @@
 """Q-learning and Littman's minimax-Q, with his schedule: the step size shrinks by a factor at every step."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

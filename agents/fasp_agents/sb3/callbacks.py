@@ -1,7 +1,5 @@
 """Callbacks: exact grades, schedules and weight averaging."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

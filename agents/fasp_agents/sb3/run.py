@@ -1,7 +1,5 @@
 """One run of training: its environments, its schedules, and the turns that its learners take."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -16,7 +14,7 @@ from fasp_agents.sb3.callbacks import EachRollout, ExactGrade, WeightAverage, ap
 from fasp_agents.sb3.vec_env import AfterEachStep, FaspVecEnv, make_vec_env, own_turns, stacked
 from fasp_envs import Game, PolicyLike
 from fasp_envs.toolkit.basics import check_integer
-from fasp_envs.toolkit.games import Frozen, spec_of
+from fasp_envs.toolkit.games import Frozen, exploring_starts, spec_of
 
 Watcher = Callable[[float, Mapping[str, Any]], None]
 
@@ -107,6 +105,8 @@ class Run:
         if self.mode == "pool" and progress * settings["phases"] >= self.phase:
             self.phase += 1
             self._refresh_pool(model)
+        if share := settings.get("exploring_starts"):
+            model._last_obs = exploring_starts(model.env.unwrapped.views[0], share).reshape(model._last_obs.shape)
         if self.watch:
             self.watch(progress, self.models)
 

@@ -39,10 +39,13 @@ def settings_for(algorithm: str, game: Game) -> dict[str, Any]:
 def with_overrides(settings: dict[str, Any], overrides: dict[str, Any], algorithm: str, mode: str) -> dict[str, Any]:
     """The settings of a run. An override that the run would not obey is refused."""
     settings = {name: value for name, value in settings.items() if name != "anchor" or algorithm in ("ppo", "a2c")}
+    has_memory = algorithm == "recurrent-ppo" or (settings | overrides).get("frames", 1) != 1
     obstacles = {
         "anchor": algorithm not in ("ppo", "a2c") and "only ppo and a2c take an anchor",
         "sharpness": algorithm == "dqn" and "dqn takes no sharpness",
         "frames": algorithm == "recurrent-ppo" and "recurrent-ppo has a memory of its own, so it takes no frames",
+        "exploring_starts": (mode != "shared" or has_memory or algorithm == "dqn")
+        and "exploring_starts needs mode='shared', and ppo or a2c without a memory",
         "pool_size": mode != "pool" and "pool_size needs mode='pool'",
         "phases": mode not in ("pool", "separate") and "phases needs mode='pool' or mode='separate'",
     }
@@ -64,6 +67,7 @@ def with_overrides(settings: dict[str, Any], overrides: dict[str, Any], algorith
         check_number("learning_rate", settings["learning_rate"], 0)
     elif "final_rate" in overrides:
         raise ValueError("a learning_rate that is a function is its own schedule, so it takes no final_rate")
+    check_number("exploring_starts", settings.get("exploring_starts", 0), 0, 1)
     check_integer("pool_size", settings["pool_size"], 1)
     check_integer("phases", settings["phases"], 1)
     return settings

@@ -1,10 +1,7 @@
 """SB3 baselines, in five arrangements of learners and seats."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
-import inspect
 import io
 import warnings
 from collections.abc import Iterator, Mapping
@@ -26,12 +23,12 @@ from fasp_agents.sb3.run import Run, Watcher
 from fasp_agents.sb3.settings import settings_for, with_overrides
 from fasp_agents.sb3.vec_env import learners
 from fasp_envs import Game, GameLike, PolicyLike
-from fasp_envs.toolkit.basics import FilePath, Generators, check_choice, check_integer, write_atomically
+from fasp_envs.toolkit.basics import FilePath, Generators, check_choice, check_integer, signature_of, write_atomically
 from fasp_envs.toolkit.games import spec_of
 
 ALGORITHMS = {"ppo": "PPO", "a2c": "A2C", "dqn": "DQN", "maskable-ppo": "MaskablePPO", "recurrent-ppo": "RecurrentPPO"}
 MODES = ("shared", "separate", "central", "fixed", "pool")
-OPTIONAL_SETTINGS = ("max_cycles", "anchor", "frames")
+OPTIONAL_SETTINGS = ("max_cycles", "anchor", "frames", "exploring_starts")
 
 
 @dataclass
@@ -148,7 +145,7 @@ def train(
     if mode != "fixed" and (seat is not None or not (isinstance(others, Mapping) or others == "random")):
         raise ValueError("seat and a single policy for others need mode='fixed'")
     settings = settings_for(algorithm, game)
-    accepted = set(inspect.signature(kind).parameters) - {
+    accepted = set(signature_of(kind).parameters) - {
         "policy",
         "env",
         "seed",

@@ -1,7 +1,5 @@
 """SB3's VecEnv over the batch simulator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

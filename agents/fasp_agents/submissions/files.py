@@ -1,6 +1,5 @@
 """Whatever a user names as a policy on the command line."""
 
-import inspect
 import json
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from fasp_agents.submissions import spreadsheets
 from fasp_agents.submissions.entries import Line, Sheet
 from fasp_agents.submissions.names import Names
 from fasp_envs import GameLike, PolicyError
-from fasp_envs.toolkit.basics import DAMAGE_ERRORS, UNREADABLE, Array, FilePath, is_sb3_archive
+from fasp_envs.toolkit.basics import DAMAGE_ERRORS, UNREADABLE, Array, FilePath, is_sb3_archive, signature_of
 from fasp_envs.toolkit.games import GameSpec, PolicyForm, by_agent, spec_of
 
 LARGEST_TABLE = 100_000_000  # bytes
@@ -171,7 +170,7 @@ def _from_code(found: Any, spec: GameSpec, seats: Sequence[str]) -> Any:
         return found
     if not callable(found):
         return dict.fromkeys(_players(spec, seats), found)
-    takes_agent = "agent" in inspect.signature(found).parameters
+    takes_agent = "agent" in signature_of(found).parameters
     tables: dict[str, Array] = {}
     for agent in seats or spec.agents if takes_agent else _players(spec, seats):
         sheet, labels = Sheet(spec, agent), spec.labels(agent)

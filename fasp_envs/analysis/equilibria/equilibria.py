@@ -1,7 +1,5 @@
 """`equilibria`."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from fasp_envs.analysis.equilibria.one_shot import OneShot

@@ -1,7 +1,5 @@
 """`evaluate`, `occupancy` and `full_state_transitions`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fasp_envs.analysis.evaluations.chain import MARKOV_CHAIN

@@ -107,7 +107,7 @@ def _responses_in_turn(problem: ResponseProblem, policies: Any) -> Iterator[tupl
             found = BELIEF_SEARCH.run(
                 replace(problem, others=others, seats=(seat,), paid=problem.seats, effort=TURN_EFFORT)
             )
-        except (InapplicableError, TooLargeError, ConvergenceError, DivergenceError):
+        except InapplicableError, TooLargeError, ConvergenceError, DivergenceError:
             return
         stalls = 0 if found.value > value + 1e-6 * abs(found.value) else stalls + 1
         if not stalls:

@@ -14,6 +14,7 @@ from support import assert_counts_fit
 
 import fasp_envs as fasp
 from fasp_agents.sb3 import load_archive, make_vec_env, train
+from fasp_envs.toolkit.games import exploring_starts
 
 SOCCER = fasp.game("SyncSoccer")
 
@@ -126,6 +127,9 @@ def test_exact_grades_are_logged_and_global_generators_left_alone(tmp_path):
         ({"stepz": 3}, "did you mean 'steps'"),
         ({"mode": "pool"}, "opposing sides"),
         ({"seat": "player_0"}, "mode='fixed'"),
+        ({"exploring_starts": 2}, "from 0 to 1"),
+        ({"exploring_starts": 0.5, "mode": "central"}, "mode='shared'"),
+        ({"exploring_starts": 0.5, "frames": 2}, "without a memory"),
     ],
 )
 def test_bad_training_settings(arguments, message):
@@ -165,3 +169,34 @@ def test_a_large_batch_of_repeated_observations_is_played_as_sb3_would():
     assert policy(seen, deterministic=True)[0][:2].tolist() == laws.argmax(1).tolist()
     for row, law in enumerate(laws):
         assert_counts_fit(np.bincount(actions[row::2], minlength=5), law / law.sum())
+
+
+@pytest.mark.parametrize("name", ["SyncSoccer", "KuhnPoker"])
+def test_exploring_starts_are_uniform_over_the_states_that_are_not_terminal(name):
+    env, tables = fasp.batch_env(name, 60_000), fasp.game(name).tables()
+    env.reset(0)
+    observations = exploring_starts(env, 1)
+    state = env.get_state()
+    counts = np.bincount([tables.index[label] for label in state.labels], minlength=tables.size)
+    assert np.array_equal(observations, env.set_state(state)) and not counts[tables.terminal].any()
+    if name == "SyncSoccer":  # in poker, the deal is played on
+        assert_counts_fit(counts, ~tables.terminal / (~tables.terminal).sum())
+    exploring_starts(env, 0.25)
+    moved = np.mean([old != new for old, new in zip(state.labels, env.get_state().labels)])
+    assert 0.22 < moved < 0.26
+
+
+def test_exploring_starts_reach_a_prize_that_random_play_never_finds():
+    class Lock(fasp.FASP):
+        actions, initial, discount = (0, 1), 0, 0.95
+
+        def transition(self, state, action):
+            return min(state + 1, 20) if action else 0
+
+        def measures(self, state):
+            return float(state == 20)
+
+    def value(**settings):
+        return fasp.evaluate(Lock(), train("ppo", Lock(), steps=20_000, n_steps=8, **settings)).values["player_0"]
+
+    assert value(exploring_starts=0.5) > 0.5 * 0.95**19 / 0.05 > 100 * value()
