@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 TRAINERS := torchrl tianshou supersuit rllib
 KERNEL_TESTS := jit solvers tabular trees games policies simulation analysis envs playthroughs agents/learning agents/coordination
@@ -21,7 +21,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 wheel: .venv/.dev
-	PYTHON=$(PYTHON) .ci/check-wheel
+	.ci/check-wheel
 
 trainers: $(TRAINERS:%=.venv-%/.ready)
 	for name in $(TRAINERS); do .venv-$$name/bin/python examples/trainers/with_$$name.py || exit 1; done
