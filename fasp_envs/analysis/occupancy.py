@@ -83,8 +83,9 @@ class Occupancy:
             sizes = np.einsum("sm,sm->s", self._joint_policy, self._induced.reward_sizes(weights))
             self.chain.require_finite(self.state_rewards(weights), sizes)
         rewards, flows = (self._induced.tables.measures * weights).sum(1), self._swept_flows
-        size, sizes = float(flows @ abs(rewards)), abs(rewards)
-        if self._needs_precision(size, sizes.max()) and self._needs_precision(size, sizes[self._paid].max()):
+        amounts: Array = abs(rewards)
+        size = float(flows @ amounts)
+        if self._needs_precision(size, amounts.max()) and self._needs_precision(size, amounts[self._paid].max()):
             flows = self._precise_flows
         return float(flows @ rewards), float(flows @ abs(rewards))
 
