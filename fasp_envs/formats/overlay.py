@@ -138,7 +138,7 @@ def probabilities(file: ModelFile, table: int) -> tuple[CSR, Array]:
 def _filled(file: ModelFile, entries: Array, states: Array, width: int) -> tuple[Array, Array]:
     """The cells that are not 0 in the row which each entry (or -1) gives a state: `position * width + column`."""
     listed, numbers = file.entries
-    forms, firsts = np.where(entries < 0, -1, listed["form"][entries]), listed["first"][entries]
+    forms, firsts = np.where(entries < 0, np.int16(-1), listed["form"][entries]), listed["first"][entries]
     spelt = np.flatnonzero((forms == ARRAY) | (forms == START))
     nonzero, starts = np.flatnonzero(numbers), firsts[spelt] + states[spelt] * np.int64(width)
     low, high = np.searchsorted(nonzero, [starts, starts + width])
