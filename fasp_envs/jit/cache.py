@@ -43,6 +43,10 @@ class MendingCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._cache_file: Any = _CheckedFile(self._cache_file)
 
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """numba would add a pickle of the closure, which differs between processes. The kernel's name covers that."""
+        return sig, codegen.magic_tuple()
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         found = None
         try:

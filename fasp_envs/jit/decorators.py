@@ -1,14 +1,16 @@
 """The decorators through which all compiled code goes."""
 
 import contextlib
-import sys
+import hashlib
 import zlib
 from collections.abc import Callable
 from functools import cache
+from numbers import Number
 from pathlib import Path
 from typing import Any, cast
 
 import numba
+import numpy as np
 from numba.extending import overload, register_jitable
 
 from fasp_envs.jit.cache import MendingCache
@@ -23,9 +25,7 @@ INLINED = {"forceinline": True, "pipeline_class": InlineCompiler, **OPTIONS}
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a plain function."""
     if "<locals>" in function.__qualname__:
-        # numba keys its cache on a pickle of a kernel's closure, which repeats only for functions that it can import.
         function.__qualname__ = _versioned_name(function)
-        setattr(sys.modules[function.__module__], function.__qualname__, function)
     vars(function)["is_inlined"] = True
     register_jitable(**INLINED)(function)
     return function
@@ -52,21 +52,28 @@ def specialise(function: Callable[..., Any], *example: Any) -> Callable[..., Any
 
 
 def _versioned_name(function: Any) -> str:
-    """numba watches only a kernel's own file. This name also changes with whatever the kernel inlines."""
-    return f"{function.__name__}_{zlib.crc32(_ingredients(function, set()).encode()):x}"
+    """A kernel's key in the cache. It changes with the kernel's closure, and with whatever the kernel inlines."""
+    return f"{function.__name__}_{hashlib.sha256(_ingredients(function, set()).encode()).hexdigest()[:16]}"
 
 
 def _ingredients(function: Any, seen: set[Any]) -> str:
     seen.add(function)
+    code = function.__code__
     used = [cell.cell_contents for cell in function.__closure__ or ()]
-    used += [function.__globals__.get(name) for name in function.__code__.co_names]
-    parts = [function.__module__, function.__name__, _checksum(function.__code__.co_filename)]
-    for value in (getattr(own, "py_func", own) for own in used):  # a kernel may call another
-        if isinstance(value, int):
-            parts.append(str(value))
-        elif hasattr(value, "__code__") and value not in seen and _is_compiled_in(value):
-            parts.append(_ingredients(value, seen))
-    return " ".join(parts)
+    used += [function.__globals__.get(name) for name in code.co_names]
+    parts = [function.__module__, function.__name__, str(code.co_firstlineno), _checksum(code.co_filename)]
+    return " ".join([*parts, *(_described(value, seen) for value in used)])
+
+
+def _described(value: Any, seen: set[Any]) -> str:
+    value = getattr(value, "py_func", value)  # a kernel may call another
+    if isinstance(value, tuple):
+        return f"({' '.join(_described(item, seen) for item in value)})"
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype} {value.shape} {zlib.crc32(value.tobytes())}"
+    if hasattr(value, "__code__") and value not in seen and _is_compiled_in(value):
+        return _ingredients(value, seen)
+    return repr(value) if isinstance(value, Number | str | None) else getattr(value, "__qualname__", "")
 
 
 def _is_compiled_in(function: Any) -> bool:

@@ -1,5 +1,7 @@
 """The kernel cache, threads, alias tables, and what is assumed of numba."""
 
+import itertools
+
 import numba
 import numpy as np
 import pytest
@@ -56,11 +58,25 @@ import fasp_envs as fasp
 from fasp_envs.jit.alias import sample_rows
 from fasp_envs.jit.decorators import kernel, specialise
 with event.install_recorder("numba:compile") as recorder:
-    for name in ("SyncSoccer", "StaleSoccer", "TeamSoccer", "NavigationRoom"):
+    for name in {}:
         env = fasp.gym_env(name); env.reset(); env.step(0)
+        fasp.parallel_env(name).reset()
 print(len(recorder.buffer))"""
-    run_python(code)
-    assert run_python(code) == "0\n"
+    names = ["SyncSoccer", "StaleSoccer", "TeamSoccer", "NavigationRoom", "Consensus", "ShortCorridor", "KuhnPoker"]
+    run_python(code.format(names))
+    assert run_python(code.format(names[::-1])) == "0\n"
+
+
+def test_kernels_that_differ_only_in_their_closures_are_cached_apart():
+    def adder(number, pair, array):
+        @kernel
+        def add():
+            return number + pair[0] + array[0]
+
+        return add
+
+    for first, second, third in itertools.product((0.5, 1.5), repeat=3):
+        assert adder(first, (second, 0.0), np.full(1, third))() == first + second + third
 
 
 def test_kernels_do_without_reference_counts():
