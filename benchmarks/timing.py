@@ -17,7 +17,7 @@ class Work(NamedTuple):
 
 
 class Target(NamedTuple):
-    """What a figure must reach, and what it is meant to. More is better, unless the goal is below the floor."""
+    """What a figure must reach, and what it is meant to. More is better only if the goal is above the floor."""
 
     name: str
     figure: float

@@ -60,7 +60,7 @@ def model_files(folder):
         memory = tracemalloc.get_traced_memory()[1] / length
         tracemalloc.stop()
         check(f"MB/s, {name}, {size:,} states", rate := length / seconds / 1e6, 10, 40)
-        check("Bytes of memory for each of its bytes", memory, 10, None)
+        check("Bytes of memory for each of its bytes", memory, 10, 10)
         rows.append([name, f"{size:,}", f"{length / 1e6:.0f} MB", f"{rate:.0f} MB/s", f"{memory:.1f} bytes"])
     return Table("Reading a .pomdp file", ["Form", "States", "Size", "Rate", "Peak memory for each byte"], rows)
 

@@ -28,7 +28,8 @@ class Sole:
         self.actions, self.masked, self.rewards = (_numbers(rows[0]) for rows in (actions, masked, out.rewards))
         self.terminated, self.truncated = _numbers(out.terminated), _numbers(out.truncated)
         self.mover, self.elapsed, self._status = map(_numbers, (batch.movers, batch.elapsed, batch.status))
-        self._measures, self._played, self._holds_back = details.measures[0], details.played[0], spec.turn_taking
+        self._details, self._holds_back = (details.measures[0], details.played[0]), spec.turn_taking
+        self._no_details = np.zeros_like(details.measures[0]), np.full_like(details.played[0], -1)
         # For each player, a call that gives the caller's own copy.
         self.masks = [mask[: spec.action_counts[seat]].copy for seat, mask in zip(players, out.masks[0])]
         features = [own[: spec.feature_widths[seat]].copy for seat, own in zip(players, out.features[0])]
@@ -40,9 +41,8 @@ class Sole:
 
     def details(self) -> dict[str, Any]:
         """The last step's measures and actions."""
-        if self._holds_back and self._status[0] >= OPENING:
-            return {"measures": np.zeros_like(self._measures), "actions": np.full_like(self._played, -1)}
-        return {"measures": self._measures.copy(), "actions": self._played.copy()}
+        measures, played = self._no_details if self._holds_back and self._status[0] >= OPENING else self._details
+        return {"measures": measures.copy(), "actions": played.copy()}
 
 
 def _numbers(array: Array) -> Any:

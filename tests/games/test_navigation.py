@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from scipy import stats
 from support import assert_mean_fits, seeds
 
 import fasp_envs as fasp
+from fasp_envs.games.navigation.walls import CLEARANCE, slide, zone, zones_of
 
 NORTH, SOUTH, EAST, WEST = range(4)
 
@@ -110,3 +113,16 @@ def test_sampled_returns_fit_a_second_simulator():
     robots = fasp.policy(lambda features: policy[features[:, 4].astype(int)])
     assert returns.mean() > 5
     assert_mean_fits(returns, fasp.evaluate("NavigationRoom", robots, horizon=30, episodes=200_000).values["robot_0"])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_zones_stop_a_robot_where_a_search_of_the_walls_does(seed):
+    generator, ticks = np.random.default_rng(seed), np.arange(-2, 13) / 10
+    walls = np.sort(generator.choice(ticks, (seed, 2, 2)), axis=1).reshape(-1, 4)
+    zones, places = zones_of(walls), [*ticks[2:-2], *generator.random(10)]
+    for axis, along, across in itertools.product((0, 1), places, places):
+        in_line = walls[(walls[:, 1 - axis] <= across) & (across <= walls[:, 3 - axis])]
+        low = max([0, *(far + CLEARANCE for far in in_line[:, 2 + axis] if far < along)])
+        high = min([1, *(near - CLEARANCE for near in in_line[:, axis] if near > along)])
+        own = zone(zones, axis, along), zone(zones, 1 - axis, across)
+        assert [slide(zones, axis, *own, along, length) for length in (-2, 2)] == [low, high]

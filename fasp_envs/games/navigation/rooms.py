@@ -8,6 +8,7 @@ import numpy as np
 
 from fasp_envs.games.navigation.rules import CRASH_REWARD, GOAL_REWARD, Room
 from fasp_envs.games.navigation.spec import NavigationSpec
+from fasp_envs.games.navigation.walls import zones_of
 from fasp_envs.model.game import Game
 from fasp_envs.util.checks import check_integer, check_number
 from fasp_envs.util.types import Array, Label
@@ -52,7 +53,8 @@ class NavigationRoom(Game):
     @cached_property
     def room(self) -> Room:
         starts, after = self.state_vector(self.starts), self.after_goal
-        return Room(self.wall_array, starts, float(self.stride), float(self.noise), after == "restart", after == "end")
+        zones = zones_of(self.wall_array)
+        return Room(zones, starts, float(self.stride), float(self.noise), after == "restart", after == "end")
 
     def is_free(self, points: Array) -> Array:
         spots, walls = points[:, None], self.wall_array

@@ -1,12 +1,13 @@
 """How the robots move, as compiled rules.
 
-A state is (x0, y0, x1, y1). A wall is a closed rectangle (left, bottom, right, top).
+A state is (x0, y0, x1, y1).
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fasp_envs.games.navigation.walls import Zones, slide, zone
 from fasp_envs.jit.decorators import inline
 from fasp_envs.jit.rules import Dynamics, everyone_moves
 from fasp_envs.jit.streams import normal
@@ -14,13 +15,12 @@ from fasp_envs.util.types import Array
 
 HEADINGS = np.array([(0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)])
 GOAL_SIZE = CRASH_DISTANCE = 0.1
-CLEARANCE = 1e-6  # a robot stops this short of a wall, so it can slide along one but never between two
 GOAL, CRASH = 1, 2
 GOAL_REWARD, CRASH_REWARD = 20.0, -10.0
 
 
 class Room(NamedTuple):
-    walls: Array
+    zones: Zones
     starts: Array
     stride: float
     noise: float
@@ -29,21 +29,11 @@ class Room(NamedTuple):
 
 
 @inline
-def _slide(walls: Array, axis: int, along: float, across: float, length: float) -> float:
-    low, high = 0.0, 1.0
-    for index in range(len(walls)):
-        in_line = (walls[index, 1 - axis] <= across) & (across <= walls[index, 3 - axis])
-        near, far = walls[index, axis], walls[index, 2 + axis]
-        high = min(high, near - CLEARANCE if in_line & (along < near) else 1.0)
-        low = max(low, far + CLEARANCE if in_line & (along > far) else 0.0)
-    return min(max(along + length, min(low, along)), max(high, along))
-
-
-@inline
 def move(room: Room, x: float, y: float, action: int, slip_x: float, slip_y: float) -> tuple[float, float]:
     """Along x and then along y, each as far as the first wall. The slips are in standard deviations."""
-    x = _slide(room.walls, 0, x, y, room.stride * HEADINGS[np.uint64(action), 0] + room.noise * slip_x)
-    return x, _slide(room.walls, 1, y, x, room.stride * HEADINGS[np.uint64(action), 1] + room.noise * slip_y)
+    zones, heading, row = room.zones, HEADINGS[np.uint64(action)], zone(room.zones, 1, y)
+    x = slide(zones, 0, zone(zones, 0, x), row, x, room.stride * heading[0] + room.noise * slip_x)
+    return x, slide(zones, 1, row, zone(zones, 0, x), y, room.stride * heading[1] + room.noise * slip_y)
 
 
 @inline
