@@ -7,13 +7,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
-class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        """The passes over the whole module repeat these."""
-        module.data_layout = self._codegen._data_layout
-
-
-class _InlinedCode(_KernelCode):
+class _InlinedCode(JITCodeLibrary):  # type: ignore[misc]
     """LLVM code that is only ever linked into a kernel's, so it has no addresses."""
 
     def _optimize_final_module(self) -> None:
@@ -34,7 +28,7 @@ class _InlinedCode(_KernelCode):
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]
-    code = _KernelCode
+    code = JITCodeLibrary
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.code(self.state.targetctx.codegen(), function.__qualname__)
