@@ -87,7 +87,7 @@ class Occupancy:
         size = float(flows @ amounts)
         if self._needs_precision(size, amounts.max()) and self._needs_precision(size, amounts[self._paid].max()):
             flows = self._precise_flows
-        return float(flows @ rewards), float(flows @ abs(rewards))
+        return float(flows @ rewards), float(flows @ amounts)
 
     @cached_property
     def _paid(self) -> Array:

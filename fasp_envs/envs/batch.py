@@ -1,7 +1,7 @@
 """The fastest view: every seat of many environments, as arrays."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.observations import ObservationMode, ObservationSpec, seat_masks
+from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.states import State, restore, scatter
 from fasp_envs.util.types import Array, Label
 
@@ -97,8 +98,12 @@ class BatchEnv(View):
 
     def set_state(self, state: State | Label, seed: int | None = None) -> Any:
         """Continue from `get_state`'s result, or put every environment in one state. Returns the observations."""
+        return self._moved(partial(restore, state=state, seed=seed))
+
+    def _moved(self, move: Callable[[Simulator], int]) -> Any:
+        """The observations after `move` has written states. It returns how many episodes are over there."""
         self._simulator.renew_output()
-        if restore(self._simulator, state, seed):
+        if move(self._simulator):
             self._simulator.restart_ended()
         return self._observations()
 
@@ -152,7 +157,4 @@ batch_env = BatchEnv
 
 def exploring_starts(env: BatchEnv, share: float) -> Any:
     """Move about this share of the environments to uniformly drawn states. Returns the observations."""
-    env._simulator.renew_output()
-    if scatter(env._simulator, share):
-        env._simulator.restart_ended()
-    return env._observations()
+    return env._moved(partial(scatter, share=share))

@@ -97,7 +97,7 @@ class AbsorbingChain:
     def _iterate(self, source: Array, transposed: bool) -> Array | None:
         system, scale = self._systems[1], abs(source).max() or 1
         # A small chain that needs more rounds is poorly connected, and so factorises quickly.
-        rounds = min(len(source) // 500, 30)
+        rounds = min(3 * len(source) // DIRECT_STATES, 30)  # never 0, which lgmres reports as success
         x, failed = linalg.lgmres(system.T if transposed else system, source / scale, rtol=1e-10, maxiter=rounds)
         return None if failed else np.asarray(x * scale)
 

@@ -13,6 +13,7 @@ from fasp_envs.util.types import Array
 # From (P * A,) action values, write the (S,) state values and the (P * A,) policy. Returns how far off they may be.
 Improvement = Callable[[Array, Array, Array], float]
 
+SWEEPS_UP_TO = 0.999  # the discount above which sweeps are slow, and rounding can hide a better action
 MOST_ROUNDS, MOST_SLOW_ROUNDS = 3000, 200  # the second is for discounts so near 1 that it gives only a start
 SMALL_STATES = 100  # up to here, no state is too poor for its value to be right relative to itself
 MARGIN = 1e-14
@@ -105,7 +106,7 @@ def modified_policy_iteration(
     improved, policy = np.zeros(size), np.zeros(len(mdp.rewards))
     chain = np.zeros(size + 1, np.int32), np.empty(cells, np.int32), np.empty(cells), np.empty(size)
     first_rows, record, patience = mdp.first_points * mdp.action_count, np.inf, 0
-    for left in reversed(range(MOST_SLOW_ROUNDS if 0.999 < discount < 1 else MOST_ROUNDS)):
+    for left in reversed(range(MOST_SLOW_ROUNDS if SWEEPS_UP_TO < discount < 1 else MOST_ROUNDS)):
         gap = improve(q := action_values(mdp, discount, values), improved, policy)
         change, peak = improved - values, abs(improved).max()
         low, high = float(change.min()), float(change.max())

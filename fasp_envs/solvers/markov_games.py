@@ -9,7 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from fasp_envs.solvers.dynamic_programming import Improvement, greedy_improvement, modified_policy_iteration
+from fasp_envs.solvers.dynamic_programming import (
+    SWEEPS_UP_TO,
+    Improvement,
+    greedy_improvement,
+    modified_policy_iteration,
+)
 from fasp_envs.solvers.mdp import MDP, MDPSolution
 from fasp_envs.solvers.stage_games import StageGames
 from fasp_envs.solvers.strategy_iteration import Side, strategy_iteration
@@ -21,8 +26,9 @@ STAGES = 1 - 0.1 ** np.arange(2, 12)
 def _by_stages(mdp: MDP, discount: float, improve: Improvement) -> tuple[MDPSolution, bool]:
     """Near a discount of 1, values that overshoot come back very slowly. So each lower discount starts the next."""
     start = None
-    for lower in STAGES[(2 * (1 - discount) < 1 - STAGES) & (0.999 < discount < 1)].tolist():
-        start = modified_policy_iteration(mdp, lower, improve, start)[0].values
+    if SWEEPS_UP_TO < discount < 1:
+        for lower in STAGES[2 * (1 - discount) < 1 - STAGES].tolist():
+            start = modified_policy_iteration(mdp, lower, improve, start)[0].values
     return modified_policy_iteration(mdp, discount, improve, start)
 
 

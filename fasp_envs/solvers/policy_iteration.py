@@ -4,12 +4,11 @@ import numpy as np
 
 from fasp_envs.solvers.advantages import PolicyValues, Valuation, advantages, best_switches
 from fasp_envs.solvers.chains import reached_from
-from fasp_envs.solvers.dynamic_programming import greedy_improvement, modified_policy_iteration
+from fasp_envs.solvers.dynamic_programming import SWEEPS_UP_TO, greedy_improvement, modified_policy_iteration
 from fasp_envs.solvers.mdp import MDP, MDPSolution
 from fasp_envs.util.errors import ConvergenceError, DivergenceError
 from fasp_envs.util.types import Array
 
-SWEEPS_UP_TO = 0.999  # the discount above which sweeps are slow, and rounding can hide a better action
 MOST_ROUNDS = 10_000
 FRUITLESS_ROUNDS = 4  # of switches that gain less than rounding, after which they are taken for ties
 

@@ -56,7 +56,7 @@ class StageGames:
         """From (S * A,) payoffs, write the (S,) values and the (S * A,) joint policy. Returns the largest gap."""
         q, policy = q.reshape(len(values), -1), policy.reshape(len(values), -1)
         gaps, is_astray, floor = np.empty(len(q)), np.empty(len(q), bool), self.unit
-        if q.max() < floor:
+        if q.max() < floor:  # seldom, so `abs` seldom copies q
             floor = min(floor, float(abs(q).max()))
         _play_matrices(self.layout, self.work, q, floor, (values, policy, gaps, is_astray, self.rows, self.columns))
         for state in np.flatnonzero(is_astray).tolist():  # rounding misled the quick simplex
