@@ -15,6 +15,7 @@ from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.observations import ObservationMode, ObservationSpec, seat_masks
+from fasp_envs.simulation.layout import Output, Sequel
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.states import State, restore, scatter
 from fasp_envs.util.types import Array, Label
@@ -75,6 +76,7 @@ class BatchEnv(View):
         self.num_envs, self.agents = num_envs, tuple(spec.agents[seat] for seat in self._players)
         self._everyone = ObservationSpec(spec, self._players)
         self._is_whole = self.agents == tuple(spec.agents)
+        self._expects_ends = False
 
     @property
     def unwrapped(self) -> BatchEnv:
@@ -94,7 +96,7 @@ class BatchEnv(View):
         self._simulator.seed(seed)
         self._simulator.renew_output()
         self._simulator.reset()
-        return self._observations()
+        return self._observations(self._simulator.out)
 
     def set_state(self, state: State | Label, seed: int | None = None) -> Any:
         """Continue from `get_state`'s result, or put every environment in one state. Returns the observations."""
@@ -105,7 +107,7 @@ class BatchEnv(View):
         self._simulator.renew_output()
         if move(self._simulator):
             self._simulator.restart_ended()
-        return self._observations()
+        return self._observations(self._simulator.out)
 
     def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Take (envs, agents) actions. Returns observations, rewards, terminated, truncated and the info."""
@@ -117,20 +119,30 @@ class BatchEnv(View):
             chosen = simulator.actions
         if self._is_strict:
             self._require_legal(chosen, self._players)
-        _, rewards, terminated, truncated, _ = simulator.renew_output()
-        ended = simulator.step(chosen)
-        info: dict[str, Any] = self._simulator.details() if self.details else {}
-        if self.game_spec.has_masks:
-            info["illegal_action"] = simulator.masked.copy() if self._is_whole else simulator.masked[:, self._players]
-        observations = info["final_obs"] = self._observations()
-        if ended:
-            simulator.restart_ended()
-            observations = self._observations()
+        if self._expects_ends and simulator.is_kernel_only:
+            ended, out, fresh = simulator.step_and_restart(chosen)
+            masked, info = fresh.masked, {}
+            if self.mode == "features":
+                last, observations = out.features, fresh.features
+            else:
+                last, observations = self._observations(out, fresh.seen), self._observations(fresh)
+        else:
+            out, ended = simulator.renew_output(), simulator.step(chosen)
+            masked, info = simulator.masked.copy(), simulator.details() if self.details else {}
+            last = observations = self._observations(out)
+            if ended:
+                simulator.restart_ended()
+                observations = self._observations(simulator.out)
+        # Where no episode ends, one array serves as both kinds of observation.
+        self._expects_ends = 0 < ended < self.num_envs and not self.details
+        if masked.size:
+            info["illegal_action"] = masked if self._is_whole else masked[:, self._players]
+        info["final_obs"] = last
         if self.game_spec.turn_taking:
-            info["turn"] = self.turn
+            info["turn"] = simulator.movers()
         if self.render_mode == "human":
             self.render()
-        return observations, rewards, terminated, truncated, info
+        return observations, out.rewards, out.terminated, out.truncated, info
 
     @property
     def turn(self) -> Array:
@@ -143,13 +155,11 @@ class BatchEnv(View):
         self._require_start()
         return seat_masks(self.game_spec, self._simulator.observe(self._players), self._players)
 
-    def _observations(self) -> Any:
-        simulator = self._simulator
+    def _observations(self, out: Output | Sequel, indices: Array | None = None) -> Any:
         if self.mode == "index":
-            seen = simulator.observation_indices
+            seen = self._simulator.observation_indices if indices is None else indices
             return (seen if self._is_whole else seen[:, self._players]).astype(np.int64)
-        features = simulator.out.features
-        return features if self.mode == "features" else {"observation": features, "action_mask": simulator.out.masks}
+        return out.features if self.mode == "features" else {"observation": out.features, "action_mask": out.masks}
 
 
 batch_env = BatchEnv

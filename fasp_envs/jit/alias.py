@@ -33,8 +33,12 @@ def peek(alias: AliasTable, row: Any) -> tuple[Any, Any, Any]:
 def draw(alias: AliasTable, row: Any, rng: Array) -> tuple[Any, Any]:
     """A column of the row, and the id that was stored with it."""
     header, detail, is_drawn = peek(alias, row)
-    if not is_drawn:
-        return header, detail
+    return draw_slot(alias, header, detail, rng) if is_drawn else (header, detail)
+
+
+@inline
+def draw_slot(alias: AliasTable, header: Any, detail: Any, rng: Array) -> tuple[Any, Any]:
+    """The same, given the header of a row that is drawn from."""
     word = bits(rng)
     slot = np.uint64(SLOT_WIDTH * (detail + below(word, header - DRAWN)))
     cell = slot + np.uint64(1) + np.uint64(2) * np.uint64(np.uint32(word) >= alias.slots[slot])
@@ -63,8 +67,9 @@ class AliasBuilder:
         _fill_slots(drawn.indptr, drawn.indices, ids[entries], drawn.probabilities, self.slots[-1])
         return sum(map(len, self.headers[:-1]))
 
-    def finish(self) -> AliasTable:
-        return AliasTable(np.concatenate(self.headers).ravel(), np.concatenate(self.slots).ravel())
+    def finish(self, rows: Array | slice = slice(None)) -> AliasTable:
+        """The table of all rows, or of the listed ones in that order."""
+        return AliasTable(np.concatenate(self.headers)[rows].ravel(), np.concatenate(self.slots).ravel())
 
 
 def _distinct(rows: CSR, ids: Array, listed: Array) -> tuple[Array, Any]:

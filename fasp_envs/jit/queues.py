@@ -3,7 +3,7 @@
 import numpy as np
 
 from fasp_envs.jit.decorators import inline
-from fasp_envs.jit.intrinsics import flag_word, lowest_bit
+from fasp_envs.jit.intrinsics import copy_items, flag_word, lowest_bit
 from fasp_envs.util.types import Array
 
 
@@ -21,3 +21,10 @@ def keep_flagged(queue: Array, flags: Array, out: Array) -> int:
             out[np.uint64(count)] = queue[np.uint64(first) + lowest_bit(word)]
             count, word = count + 1, word & (word - np.uint64(1))
     return count
+
+
+@inline
+def copy_chunk(target: Array, source: Array, chunk: Array) -> None:
+    """Copy the rows of a queue of consecutive environments."""
+    width = source.size // len(source)
+    copy_items(target, chunk[0] * width, source, chunk[0] * width, len(chunk) * width)

@@ -20,8 +20,10 @@ class Dynamics(NamedTuple):
     mask_row: Callable[..., int] | None = None  # (seat, observation): return a row of the rules' own `masks`
     fits: Callable[..., bool] | None = None  # (agents): return True, by tests that teach the compiler the game's sizes
     script: Callable[..., int] | None = None  # (seat, number, uniform): return the action of a `StateScript`
-    tries: bool = False  # whether `advance` takes None for `rng`; where it would draw, it then only returns -1
+    # (note, rng): finish a move. With this, `advance` draws nothing: if it must, it returns its uint32 note less 2³².
+    finish: Callable[..., int] | None = None
     prefetch: Callable[..., None] | None = None  # (mover, actions): ask for the memory that `advance` will read
+    is_plain: Callable[..., bool] | None = None  # given no state: whether `turn` and `observe` take None for `rng`
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class CompiledRules:
     recorded: int = 0  # how many of a state's last parts only record its past for `encode`, and change nothing else
     outgrows_cache: bool = False  # whether `dynamics.prefetch` pays
     dealt: Callable[[], Any] | None = None  # constants with which `start` also takes an opening turn of nature's
+    dealt_id: int = 0  # if not 0, their `advance` takes any turn of nature's that follows, and then returns this id
 
 
 @inline

@@ -17,14 +17,11 @@ def staggered(arrays: Sequence[Array]) -> list[Array]:
     """Copies that begin at different places in their pages. A processor confuses addresses that differ by a page."""
     copies = []
     for number, array in enumerate(arrays, 1):
-        copies.append(_memory(array.nbytes, number * 9 * ALIGNMENT % PAGE, PAGE).view(array.dtype).reshape(array.shape))
+        memory = np.empty(array.nbytes + PAGE, np.uint8)
+        start = (number * 9 * ALIGNMENT - memory.ctypes.data) % PAGE
+        copies.append(memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape))
         copies[-1][:] = array
     return copies
-
-
-def _memory(size: int, offset: int, period: int) -> Array:
-    memory = np.empty(size + period, np.uint8)
-    return memory[(offset - memory.ctypes.data) % period :][:size]
 
 
 class Recycler:
@@ -36,7 +33,7 @@ class Recycler:
     def __init__(self, shape: tuple[int, ...], dtype: Any) -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self._size = math.prod(shape) * self.dtype.itemsize
-        self._blocks: list[list[Any]] = []  # memory, and a weak reference to the array that was last made in it
+        self._blocks: list[list[Any]] = []  # memory, an offset, and a weak reference to the last array made there
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recycler, (self.shape, self.dtype)
@@ -45,14 +42,11 @@ class Recycler:
         if self._size < SMALLEST:
             return np.empty(self.shape, self.dtype)
         for block in self._blocks:
-            if block[1]() is None:
-                return self._lend(block)
-        if len(self._blocks) == MOST_KEPT:
-            del self._blocks[0]
-        self._blocks.append([_memory(self._size, 0, ALIGNMENT).data, None])
-        return self._lend(self._blocks[-1])
-
-    def _lend(self, block: list[Any]) -> Array:
-        """Every view of the result keeps `flat` alive, because its own base is no array."""
-        block[1] = weakref.ref(flat := np.frombuffer(block[0], self.dtype))
-        return flat.reshape(self.shape)
+            if block[2]() is None:
+                break
+        else:
+            memory = bytearray(self._size + ALIGNMENT)  # no array, so that views keep the one made here alive
+            block = [memory, -np.frombuffer(memory, np.uint8).ctypes.data % ALIGNMENT, None]
+            self._blocks = [*self._blocks[1 - MOST_KEPT :], block]
+        block[2] = weakref.ref(array := np.ndarray(self.shape, self.dtype, block[0], block[1]))
+        return array

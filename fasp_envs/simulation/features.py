@@ -9,10 +9,11 @@ import numpy as np
 from fasp_envs.jit.decorators import inline
 from fasp_envs.jit.intrinsics import copy_items, copy_widened, prefetch
 from fasp_envs.jit.loops import each
+from fasp_envs.jit.queues import copy_chunk
 from fasp_envs.jit.rules import Dynamics, no_encoding
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.observations import stack_padded
-from fasp_envs.simulation.layout import BatchState
+from fasp_envs.simulation.layout import BatchState, Sequel
 from fasp_envs.util.types import Array
 
 WIDE = 16  # features
@@ -39,11 +40,14 @@ def tabled_features(spec: GameSpec) -> Features:
 
 @inline
 def copy_row(table: Features, row: int, out: Array, place: Any, width: int, block: int) -> None:
-    """Copy in blocks of a constant size, the last of which may overlap; or else, with a `block` of 0, all at once."""
+    """Copy in blocks of a constant size, the last of which may overlap; or else, with a `block` of 0, all at once.
+
+    A `block` of WIDE or more is for `small` rows, which come in blocks of WIDE. Twice that says that two suffice.
+    """
     start, to = row * width, place * width
-    if block == WIDE:
+    if block >= WIDE:
         copy_widened(out, to, table.small, start)
-        for at in range(WIDE, width - WIDE, WIDE):
+        for at in range(WIDE, width - WIDE if block == WIDE else 0, WIDE):
             copy_widened(out, to + at, table.small, start + at)
         copy_widened(out, to + width - WIDE, table.small, start + width - WIDE)
     else:
@@ -54,43 +58,80 @@ def copy_row(table: Features, row: int, out: Array, place: Any, width: int, bloc
 
 @cache
 def feature_writer(dynamics: Dynamics, everyone: int) -> Callable[..., None]:
-    """What the kernel calls on a queue of environments. `everyone` is the number of agents if all are shown, or 0."""
+    """What the kernel calls on a chunk of environments. `everyone` is the number of agents if all are shown, or 0."""
     encode, encodes = dynamics.encode, dynamics.encode is not no_encoding
 
     @inline
-    def copy_rows(table: Features, seats: Array, seen: Array, queue: Array, out: Array, block: int) -> None:
+    def copy_rows(table: Features, seats: Array, seen: Array, envs: Any, count: int, out: Array, block: int) -> None:
         shown, width = everyone or out.shape[1], out.shape[2]
-        for _, env in each(queue, len(queue) * (block == WIDE)):
+        for _, env in each(envs, count * (block == WIDE)):
             for slot in range(shown):
                 seat = np.uint64(slot) if everyone else seats[slot]
                 prefetch(table.small, (np.int64(seat) * table.rows + seen[env, seat]) * width)
-        for _, env in each(queue, len(queue)):
+        for _, env in each(envs, count):
             for slot in range(shown):
                 seat = np.uint64(slot) if everyone else seats[slot]
                 row = np.int64(seat) * table.rows + seen[env, seat]
                 copy_row(table, row, out, np.int64(env) * shown + slot, width, block)
 
     @inline
-    def write_features(
-        constants: Any, table: Features, seats: Array, batch: BatchState, queue: Array, out: Array
-    ) -> None:
-        shown, width = out.shape[1:]
-        if len(table.small):
-            copy_rows(table, seats, batch.observations, queue, out, WIDE)
-        elif not len(table.floats):
-            if encodes and width:
-                for _, env in each(queue, len(queue)):
-                    for slot in range(shown):
-                        encode(constants, batch.states[env], np.int64(seats[slot]), out[env, slot])
+    def look_up(table: Features, seats: Array, seen: Array, queue: Array, is_chunk: bool, out: Array) -> None:
+        width, count = out.shape[2], len(queue)
+        if len(table.small) and width <= 2 * WIDE and is_chunk:
+            copy_rows(table, seats, seen, np.int64(queue[0]), count, out, 2 * WIDE)
+        elif len(table.small):
+            copy_rows(table, seats, seen, queue, count, out, WIDE)
         elif width > 16:
-            copy_rows(table, seats, batch.observations, queue, out, 0)
+            copy_rows(table, seats, seen, queue, count, out, 0)
         elif width > 8 or width == 8:
-            copy_rows(table, seats, batch.observations, queue, out, 8)
+            copy_rows(table, seats, seen, queue, count, out, 8)
         elif width > 4:
-            copy_rows(table, seats, batch.observations, queue, out, 4)
+            copy_rows(table, seats, seen, queue, count, out, 4)
         elif width > 2:
-            copy_rows(table, seats, batch.observations, queue, out, 2)
+            copy_rows(table, seats, seen, queue, count, out, 2)
         else:
-            copy_rows(table, seats, batch.observations, queue, out, 1)
+            copy_rows(table, seats, seen, queue, count, out, 1)
+
+    @inline
+    def write(
+        constants: Any,
+        table: Features,
+        seats: Array,
+        batch: BatchState,
+        seen: Array,
+        queue: Array,
+        is_chunk: bool,
+        out: Array,
+    ) -> None:
+        if table.rows:
+            look_up(table, seats, seen, queue, is_chunk, out)
+        elif encodes and out.shape[2]:
+            for _, env in each(queue, len(queue)):
+                for slot in range(out.shape[1]):
+                    encode(constants, batch.states[env], np.int64(seats[slot]), out[env, slot])
+
+    @inline
+    def write_features(
+        constants: Any,
+        table: Features,
+        seats: Array,
+        batch: BatchState,
+        chunk: Array,
+        queue: Array,
+        out: Array,
+        sequel: Sequel,
+        is_sequel: int,
+    ) -> None:
+        """Write for those of the `queue`, which are the restarted ones in the sequel.
+
+        Wide rows would drive all else out of the cache, so they wait for any sequel, and are then looked up twice.
+        """
+        waits = len(table.small) > 0 and len(sequel.features) > 0
+        if is_sequel and not waits:
+            copy_chunk(sequel.features, out, chunk)
+        listed = chunk if waits else queue
+        for again in range(2 * is_sequel if waits else 1):
+            seen, target = (sequel.seen, out) if again else (batch.observations, sequel.features if is_sequel else out)
+            write(constants, table, seats, batch, seen, listed, len(listed) == len(chunk), target)
 
     return write_features

@@ -8,7 +8,8 @@ from fasp_envs.jit.streams import streams
 from fasp_envs.simulation.buffers import staggered
 from fasp_envs.util.types import Array
 
-CHUNK = 256  # environments whose data stays in the fastest cache between passes
+CHUNK = 4096  # environments in a pass: enough for memory to stream, and few enough to stay in the cache
+SHORT_CHUNK = 1024  # where what a pass has prefetched must stay there too
 NONE = -1
 
 
@@ -45,7 +46,7 @@ def blank_batch(count: int, agents: int, bounds: Array) -> BatchState:
 
 
 class Queues(NamedTuple):
-    """A thread's scratch space. Each is (CHUNK,)."""
+    """A thread's scratch space. Each is as long as a chunk."""
 
     movers: Array
     starters: Array
@@ -54,8 +55,9 @@ class Queues(NamedTuple):
     flags: Array
 
 
-def blank_queues() -> Queues:
-    return Queues(*np.zeros((4, CHUNK), np.uint32), np.zeros(CHUNK, np.uint8))  # type: ignore[call-arg]
+def blank_queues(count: int, prefetches: bool) -> Queues:
+    length = min(-(-count // 64) * 64, SHORT_CHUNK if prefetches else CHUNK)  # `keep_flagged` reads 64 at once
+    return Queues._make(staggered([*np.zeros((4, length), np.uint32), np.zeros(length, np.uint8)]))
 
 
 class Output(NamedTuple):
@@ -64,3 +66,17 @@ class Output(NamedTuple):
     terminated: Array
     truncated: Array
     masks: Array  # (envs, shown or 0, most actions)
+
+
+class Sequel(NamedTuple):
+    """Where a step writes if it also restarts the episodes that it ends. If it does not, these have no rows."""
+
+    features: Array  # as in `Output`, but after the restarts
+    masks: Array
+    masked: Array  # (envs, agents or 0) which of the step's own actions were masked
+    seen: Array  # (envs, agents) the observation indices before the restarts
+
+
+NO_SEQUEL = Sequel(
+    np.zeros((0, 0, 0), np.float32), np.zeros((0, 0, 0), np.int8), np.zeros((0, 0), bool), np.zeros((0, 0), np.int32)
+)

@@ -93,8 +93,11 @@ def mask_writer(dynamics: Dynamics, has_masks: bool) -> Callable[..., None]:
 
 
 @cache
-def mask_binder(dynamics: Dynamics, turn_taking: bool, has_masks: bool) -> Callable[..., None]:
-    """What the kernel calls on some environments, once every mover has chosen."""
+def mask_binder(dynamics: Dynamics, turn_taking: bool, has_masks: bool, everyone: int) -> Callable[..., None]:
+    """What the kernel calls on some environments, once every mover has chosen.
+
+    `everyone` is the number of agents if all are players, or 0.
+    """
     find_mask = mask_finder(dynamics, has_masks)
 
     @inline
@@ -104,19 +107,23 @@ def mask_binder(dynamics: Dynamics, turn_taking: bool, has_masks: bool) -> Calla
         """Masked actions are listed, and then drawn again, so that no branch depends on chance."""
         if not has_masks:
             return
-        (kinds, masks, choices, duties, flags), agents = masking, actions.shape[1]
+        (kinds, masks, choices, duties, flags), agents = masking, everyone or actions.shape[1]
+        players_duty = duties[0]
         for own in range(1 if turn_taking else agents):
             for place, env in each(envs, len(queue)):
-                seat = np.uint64(batch.movers[env] if turn_taking else own)
-                duty, is_masked = duties[seat], False
-                if duty or not turn_taking:
-                    is_masked = masks[find_mask(constants, kinds, batch, env, seat), np.uint64(actions[env, seat])] == 0
-                if not turn_taking:
-                    flags[env, seat] = is_masked
-                elif duty & REPORTS:
+                seat = np.uint64(min(batch.movers[env], agents - 1) if turn_taking else own)
+                queues.flags[place] = masks[
+                    find_mask(constants, kinds, batch, env, seat), np.uint64(actions[env, seat])
+                ]
+            for place, env in each(envs, len(queue)):
+                mover = np.uint16(batch.movers[env] if turn_taking else own)
+                duty = np.uint8(players_duty * (mover < everyone) if everyone else duties[mover])
+                is_masked, reports = queues.flags[place] == 0, duty & REPORTS != 0
+                if turn_taking:
                     for other in range(agents):
-                        flags[env, other] = False
-                    flags[env, seat] = is_masked
+                        flags[env, other] = (is_masked & (mover == other) & reports) | (flags[env, other] > reports)
+                else:
+                    flags[env, np.uint64(own)] = is_masked
                 queues.flags[place] = is_masked & (duty >= REDRAWS)
             for _, queued in each(queues.drawing, keep_flagged(queue, queues.flags, queues.drawing)):
                 seat = np.uint64(batch.movers[queued] if turn_taking else own)

@@ -31,7 +31,7 @@ from fasp_envs.simulation.episodes import (
     is_opening,
 )
 from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
-from fasp_envs.simulation.layout import NONE, BatchState, Output, blank_batch, blank_queues
+from fasp_envs.simulation.layout import NO_SEQUEL, NONE, BatchState, Output, Sequel, blank_batch, blank_queues
 from fasp_envs.simulation.masks import make_masking
 from fasp_envs.simulation.noise import measure_noise
 from fasp_envs.simulation.opponents import Opponents, make_opponents
@@ -42,7 +42,7 @@ from fasp_envs.util.checks import check_integer
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
 
-NO_LIMIT = 2**62
+NO_LIMIT = 2**32  # a clock never gets there
 
 
 def _writable(value: Any) -> Any:
@@ -143,43 +143,46 @@ class Simulator:
         is_watched = any(actor.policy.woken_by != actor.policy.seats for actor in self.actors)
         details = Details(np.array(rules_of(spec).measures, float, order="C"), self.measures, self.played)
         pauses = spec.turn_taking and (self.is_noisy or self.single_turns or is_watched)
+        limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
         self._setup = make_setup(
             spec,
             self.players,
             self.width > 0,
+            last_tick=np.uint32(limit - 1),
             pauses=pauses,
             # A mixture draws its member before the deal.
             is_dealt=rules_of(spec).dealt is not None and not (pauses or self._opponents.mixtures),
-            queues=blank_queues(),
+            queues=None,  # each thread has its own
             opponents=self._opponents,
             masking=make_masking(spec, self.players, self._uniform_seats, self.masked),
             details=details,
         )
         self._to_all = {command: np.full(self.count, command, np.uint8) for command in (SHOW, STEP, PLACE, RESTART)}
+        self._last_seen = np.empty_like(self.observation_indices)
         self._lasting = {self.players: self._hold(self.players)}
-        lasting, step = self._lasting[self.players][0], hold(self._to_all[STEP], self.actions, self.out)
-        self._kernel = specialise(choose_kernel(spec, self.players), lasting, step)
-        self._is_kernel_only = not (self.actors or self.is_noisy)
+        lasting, step = self._lasting[self.players][0], hold(self._to_all[STEP], self.actions, self.out, NO_SEQUEL)
+        self._kernel = specialise(choose_kernel(spec, self.players, self._setup.is_dealt), lasting, step)
+        self.is_kernel_only = not (self.actors or self.is_noisy)
         self._is_waited_for = np.isin(np.arange(agents + 1), self.players) | self.single_turns
         # For one environment whose outputs are read at once. Its step is a single call, which may return STALLED.
         self.step_in_place: Callable[[], int] = self._step_in_place
         if self.count == 1:
             self.sole = Sole(spec, self.players, self.batch, self.actions, self.out, self.masked, details)
-            self.step_in_place = partial(self._kernel, lasting, step) if self._is_kernel_only else self._step_in_place
+            self.step_in_place = partial(self._kernel, lasting, step) if self.is_kernel_only else self._step_in_place
 
     def _hold(self, shown: tuple[int, ...]) -> list[Held]:
         """Each thread's lasting arguments, for output about these seats."""
         spec, agents = self.spec, len(self.spec.agents)
-        limit = NO_LIMIT if self._max_cycles is None else self._max_cycles * (agents if spec.turn_taking else 1)
         constants: Any = rules_of(spec).dealt if self._setup.is_dealt else rules_of(spec).constants
         parts, held = threads.thread_count(self.count * agents), []
         for span in pairwise(self.count * part // parts for part in range(parts + 1)):
-            setup = self._setup._replace(shown=np.array(shown, np.uint64), queues=blank_queues())
-            held.append(hold(constants(), setup, self.batch, *span, limit))
+            queues = blank_queues(self.count, self._setup.prefetches)
+            setup = self._setup._replace(shown=np.array(shown, np.uint64), queues=queues)
+            held.append(hold(constants(), setup, self.batch, *span))
         return held
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_setup", "_to_all", "_lasting", "_kernel", "step_in_place", "sole")
+        bound = ("_setup", "_to_all", "_last_seen", "_lasting", "_kernel", "step_in_place", "sole")
         return {name: value for name, value in vars(self).items() if name not in bound} | {
             "_checksum": self._checksum_now()
         }
@@ -221,11 +224,19 @@ class Simulator:
         self.started = True
 
     def step(self, actions: Array, restart: Array | None = None) -> int:
-        """Step with checked (environments, agents) actions, or `restart` in place of that. Returns how many ended."""
-        if self.spec.redraws_masked and actions is not self.actions:  # the kernel may write to them
-            actions = actions.copy()
+        """Step with checked (environments, agents) actions, or `restart` in place of that. Returns how many ended.
+
+        Actions that are drawn again are overwritten.
+        """
         self.last_actions = actions
         return self.play(self._to_all[STEP] if restart is None else commands_for(restart, RESTART, STEP), actions)
+
+    def step_and_restart(self, actions: Array) -> tuple[int, Output, Sequel]:
+        """`step` and `restart_ended` at once, into new arrays. Only if `is_kernel_only`, and no details are kept."""
+        self.last_actions, out = actions, self._blank_output(self._blank_features(), self._writes_masks)
+        masks = np.empty_like(out.masks) if self._writes_masks else out.masks
+        sequel = Sequel(self._blank_features(), masks, np.empty(self.masked.shape, bool), self._last_seen)
+        return self._run(self._to_all[STEP], actions, (), out, sequel), out, sequel
 
     def restart_ended(self) -> Array:
         """Begin again where `out` shows an end, and return those flags. The step's own output is left as it was."""
@@ -297,7 +308,7 @@ class Simulator:
             reported = behind & ~is_opening(status)
             self.batch.pending_rewards[reported] = self.measures[reported] = self.batch.elapsed[reported] = 0
             status[behind] = OPENING
-            carry_on = self._run if self._is_kernel_only else self._play_others
+            carry_on = self._run if self.is_kernel_only else self._play_others
             carry_on(commands_for(behind, RESUME), self.actions)
 
     def restart_actors(self, envs: Array) -> None:
@@ -316,7 +327,7 @@ class Simulator:
 
     def play(self, commands: Array, actions: Array) -> int:
         """Carry out (environments,) commands. Returns how many episodes ended."""
-        if self._is_kernel_only:
+        if self.is_kernel_only:
             return self._run(commands, actions)
         status, turn_taking = self.batch.status, self.spec.turn_taking
         beginning, stepping = commands >= PLACE, commands == STEP
@@ -369,10 +380,18 @@ class Simulator:
         self.out.rewards[moving] += reward_noise[:, self.players] * ~is_opening(batch.status)[moving, None]
         self.measures[moving] += noise[:, : self.measures.shape[1]]
 
-    def _run(self, commands: Array, actions: Array, shown: tuple[int, ...] = (), out: Output | None = None) -> int:
+    def _run(
+        self,
+        commands: Array,
+        actions: Array,
+        shown: tuple[int, ...] = (),
+        out: Output | None = None,
+        sequel: Sequel = NO_SEQUEL,
+    ) -> int:
         if (shown := shown or self.players) not in self._lasting:
             self._lasting[shown] = self._hold(shown)
-        lasting, call = self._lasting[shown], ((commands, actions, out or self.out), 0)  # a Held that is not kept
+        lasting = self._lasting[shown]
+        call = (commands, actions, out or self.out, sequel), 0  # a Held that is not kept
         if len(lasting) == 1:
             ended: int = self._kernel(lasting[0], call)
         else:

@@ -16,12 +16,12 @@ from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.jit.held import Held, contents
 from fasp_envs.jit.intrinsics import copy_items
 from fasp_envs.jit.loops import each
-from fasp_envs.jit.queues import keep_flagged
+from fasp_envs.jit.queues import copy_chunk, keep_flagged
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.simulation.details import Details, clear_details, record_details
-from fasp_envs.simulation.episodes import ENDED, OPENING, PLACE, RESTART, RESUME, SKIP, STEP, TERMINATED, TRUNCATED
+from fasp_envs.simulation.episodes import ENDED, OPENING, PLACE, RESUME, SKIP, STEP, TERMINATED, TRUNCATED
 from fasp_envs.simulation.features import Features, feature_writer
-from fasp_envs.simulation.layout import CHUNK, NONE, BatchState, Output, Queues
+from fasp_envs.simulation.layout import NONE, BatchState, Output, Queues, Sequel
 from fasp_envs.simulation.masks import Masking, mask_binder, mask_writer
 from fasp_envs.simulation.opponents import IS_AUTOMATIC, Opponents, opponent_sampler
 from fasp_envs.util.types import Array
@@ -35,6 +35,8 @@ class Setup(NamedTuple):
     features: Features
     shown: Array  # the seats whose features, masks and rewards are written
     prefetches: bool
+    dealt_id: Any  # uint32: the reward id with which `advance` has taken two turns
+    last_tick: Any  # uint32: time is up once a clock is past it
     pauses: bool  # stop after every turn
     is_dealt: bool  # `start` takes one turn
     queues: Queues
@@ -60,10 +62,10 @@ def step_kernel(
     Knowing the number of agents and the width of a state (else 0), and that all of them are shown, unrolls loops.
     In the passes, `envs` is a queue, or the first of `count` consecutive environments.
     """
-    start, turn, advance, is_over, observe, _, _, fits, _, tries, prefetch = dynamics
-    bind_masks, write_masks = mask_binder(dynamics, turn_taking, has_masks), mask_writer(dynamics, has_masks)
-    sample_opponents = opponent_sampler(dynamics, multi_turn)
-    write_features = feature_writer(dynamics, fixed_agents * shows_all)
+    start, turn, advance, is_over, observe, _, _, fits, _, finish, prefetch, is_plain = dynamics
+    everyone = fixed_agents * shows_all
+    bind_masks, write_masks = mask_binder(dynamics, turn_taking, has_masks, everyone), mask_writer(dynamics, has_masks)
+    sample_opponents, write_features = opponent_sampler(dynamics, multi_turn), feature_writer(dynamics, everyone)
     repeats = multi_turn or deals
 
     @inline
@@ -73,7 +75,7 @@ def step_kernel(
             for seat in range(fixed_agents or batch.pending_rewards.shape[1]):
                 batch.pending_rewards[env, seat] *= batch.status[env] >= OPENING
         for _, env in each(envs, count):
-            batch.elapsed[env] *= batch.status[env] >= OPENING
+            batch.elapsed[env] &= -np.int32(batch.status[env] // OPENING)  # a product would become a slow masked store
             batch.status[env] &= ENDED
 
     @inline
@@ -85,8 +87,7 @@ def step_kernel(
                 batch.pending_rewards[env, seat] = 0
             for seat in range((fixed_agents or batch.pending_rewards.shape[1]) * has_masks):
                 setup.masking.flags[env, seat] = False
-        for _, env in each(starters, len(starters)):
-            if commands[env] == RESTART:
+            if commands[env] != PLACE:
                 start(constants, batch.states[env], batch.rng[env])
                 if repeats:
                     batch.elapsed[env] = setup.is_dealt
@@ -95,30 +96,26 @@ def step_kernel(
                 batch.members[env, seat] = NONE
 
     @inline
-    def play(constants: Any, batch: BatchState, env: Any, actions: Array, rng: Array | None) -> Any:
-        reward_id, mover = np.int64(0), np.int64(batch.movers[env]) if turn_taking else 0
-        if multi_turn or not turn_taking or not batch.status[env] & TERMINATED:  # it may begin in a terminal state
-            reward_id = np.int64(advance(constants, batch.states[env], mover, actions[env], rng))
-        batch.reward_ids[env] = reward_id
-        return reward_id
-
-    @inline
-    def move(constants: Any, setup: Setup, batch: BatchState, envs: Any, queue: Array, actions: Array) -> None:
-        """`queue` lists the same environments as `envs`."""
+    def move(
+        constants: Any, setup: Setup, batch: BatchState, envs: Any, queue: Array, actions: Array, all_can: bool
+    ) -> None:
+        """`queue` lists the same environments as `envs`. Unless they `all_can` move, some began in a terminal state."""
         count, agents = len(queue), fixed_agents or actions.shape[1]
         sample_opponents(constants, setup.opponents, batch, queue, actions)
         bind_masks(constants, setup.masking, batch, envs, queue, actions, setup.queues)
         if prefetch is not None:
             for _, env in each(envs, count * setup.prefetches):
                 prefetch(constants, batch.states[env], np.int64(batch.movers[env]), actions[env])
-        if tries:
-            for place, env in each(envs, count):
-                setup.queues.flags[place] = play(constants, batch, env, actions, None) < 0
+        for place, env in each(envs, count):
+            reward_id, mover = np.int64(0), np.int64(batch.movers[env]) if turn_taking else 0
+            if all_can or not batch.status[env] & TERMINATED:
+                reward_id = np.int64(advance(constants, batch.states[env], mover, actions[env], batch.rng[env]))
+            batch.reward_ids[env] = reward_id
+            if finish is not None:
+                setup.queues.flags[place] = reward_id < 0
+        if finish is not None:
             for _, env in each(setup.queues.drawing, keep_flagged(queue, setup.queues.flags, setup.queues.drawing)):
-                play(constants, batch, env, actions, batch.rng[env])
-        else:
-            for _, env in each(envs, count):
-                play(constants, batch, env, actions, batch.rng[env])
+                batch.reward_ids[env] = finish(constants, batch.states[env], batch.reward_ids[env], batch.rng[env])
         record_details(setup.details, batch, queue, actions, turn_taking)
         if multi_turn:
             for _, env in each(envs, count):
@@ -128,45 +125,50 @@ def step_kernel(
         for _, env in each(envs, count):
             batch.clock[env] += (batch.movers[env] < agents) if repeats else 1
             if turn_taking:
-                batch.elapsed[env] += 1
+                batch.elapsed[env] += 1 + (batch.reward_ids[env] == setup.dealt_id)
 
     @inline
-    def arrive(constants: Any, setup: Setup, batch: BatchState, envs: Any, count: int, limit: int) -> None:
-        """Draw the turn and the observations, and flag the environments in which another turn follows at once."""
-        flags, agents = setup.queues.flags, fixed_agents or batch.observations.shape[1]
+    def look(constants: Any, setup: Setup, batch: BatchState, env: Any, rng: Array | None, chains: bool) -> Any:
+        """Observe, and return 1 if the game is over, plus 2 if the turn is automatic, plus 4 times the mover."""
+        state = batch.states[env]
+        mover, over = np.uint64(turn(constants, state, rng)), is_over(constants, state)
+        observe(constants, state, rng, batch.observations[env])
+        return np.uint32(over + 2 * (chains and setup.opponents.seats[IS_AUTOMATIC, mover] > setup.pauses) + 4 * mover)
+
+    @inline
+    def arrive(constants: Any, setup: Setup, batch: BatchState, envs: Any, count: int, chains: bool) -> None:
+        """Draw the turn and the observations. If it `chains`, flag where another turn follows at once."""
+        flags, agents, is_drawn = setup.queues.flags, fixed_agents or batch.observations.shape[1], True
+        if is_plain is not None:
+            is_drawn = not is_plain(constants)
+            for place, env in each(envs, 0 if is_drawn else count):
+                setup.queues.drawing[place] = look(constants, setup, batch, env, None, chains)
+        for place, env in each(envs, count if is_drawn else 0):
+            setup.queues.drawing[place] = look(constants, setup, batch, env, batch.rng[env], chains)
         for place, env in each(envs, count):
-            state, rng = batch.states[env], batch.rng[env]
-            mover = np.uint64(turn(constants, state, rng))
-            goes_on = repeats and setup.opponents.seats[IS_AUTOMATIC, mover] > setup.pauses
-            flags[place] = is_over(constants, state) + 2 * goes_on
-            observe(constants, state, rng, batch.observations[env])
-            if turn_taking:
-                batch.movers[env] = mover
-        for place, env in each(envs, count):
-            over, late = flags[place] & 1, batch.clock[env] >= limit
+            sight = setup.queues.drawing[place]
+            over, late, mover = np.uint8(sight & 1), batch.clock[env] > setup.last_tick, np.uint16(sight >> 2)
             if multi_turn:
-                late &= (over == 1) | (batch.movers[env] < agents)
+                late &= (over == 1) | (mover < agents)
             if turn_taking:
-                batch.movers[env] *= 1 - over
+                batch.movers[env] = mover * (1 - over)
             ending = TERMINATED * over + TRUNCATED * late
             batch.status[env] = batch.status[env] & (ENDED * multi_turn + OPENING * turn_taking) | ending
             if not turn_taking:  # an end before any move ends the first step
                 batch.status[env] |= OPENING * (batch.clock[env] == 0)
-            if repeats:
-                flags[place] = (flags[place] >> 1) * (ending == 0)
+            if chains:
+                flags[place] = (sight & 2 != 0) & (ending == 0)
 
     @inline
-    def take_turns(
-        constants: Any, setup: Setup, batch: BatchState, moving: int, arriving: int, actions: Array, limit: int
-    ) -> bool:
+    def take_turns(constants: Any, setup: Setup, batch: BatchState, moving: int, arriving: int, actions: Array) -> bool:
         """The first `moving` of the movers move, and the first `arriving` arrive, until none goes on."""
         queue = setup.queues.movers
         for _ in range(MOST_TURNS):
             if not arriving:
                 return True
             if moving:
-                move(constants, setup, batch, queue, queue[:moving], actions)
-            arrive(constants, setup, batch, queue, arriving, limit)
+                move(constants, setup, batch, queue, queue[:moving], actions, multi_turn or not turn_taking)
+            arrive(constants, setup, batch, queue, arriving, repeats)
             moving = arriving = keep_flagged(queue[:arriving], setup.queues.flags, queue) if repeats else 0
         return False
 
@@ -214,11 +216,24 @@ def step_kernel(
             moving = keep_flagged(chunk, flags, queues.movers)
         return showing, starting, moving
 
+    @inline
+    def queue_ended(setup: Setup, batch: BatchState, chunk: Array, out: Output, sequel: Sequel) -> int:
+        """List the environments that begin again, and give `sequel` what their restart would overwrite."""
+        copy_chunk(sequel.masks, out.masks, chunk)
+        copy_chunk(sequel.masked, setup.masking.flags, chunk)
+        copy_chunk(sequel.seen, batch.observations, chunk)
+        for place, env in each(np.int64(chunk[0]), len(chunk)):
+            setup.queues.flags[place] = out.terminated[env] | out.truncated[env]
+        return keep_flagged(chunk, setup.queues.flags, setup.queues.starters)
+
     @kernel
     def run(lasting: Held, call: Held) -> int:
-        """Carry out the commands from `first` to `last`. Returns how many of those episodes have ended, or STALLED."""
-        constants, setup, batch, first, last, limit = contents(lasting)
-        commands, actions, out = contents(call)
+        """Carry out the commands from `first` to `last`. Returns how many of those episodes have ended, or STALLED.
+
+        If there is a `sequel`, those then begin again.
+        """
+        constants, setup, batch, first, last = contents(lasting)
+        commands, actions, out, sequel = contents(call)
         # These tests never fail. The compiler learns shapes from them.
         agents = fixed_agents or actions.shape[1]
         if (
@@ -238,32 +253,42 @@ def step_kernel(
         if fits is not None and not fits(constants, batch.states[0], agents):
             return STALLED
         total, queues = 0, setup.queues
-        for low in range(first, last, CHUNK):
-            chunk, all_step = batch.numbers[low : min(low + CHUNK, last)], True
-            count, shown, moving, starting = len(chunk), chunk, 0, 0
+        for low in range(first, last, len(queues.flags)):
+            chunk, all_step = batch.numbers[low : min(low + len(queues.flags), last)], True
+            count = len(chunk)
             clear_details(setup.details, batch, commands, chunk, turn_taking)
             for _, env in each(low, count):
-                all_step &= (commands[env] == STEP) & (not multi_turn or batch.status[env] & ENDED == 0)
-            if all_step:
-                if turn_taking:
-                    open_step(batch, low, count)
-                move(constants, setup, batch, low, chunk, actions)
-                arrive(constants, setup, batch, low, count, limit)
-                if multi_turn:
-                    moving = keep_flagged(chunk, queues.flags, queues.movers)
-            else:
-                showing, starting, moving = queue_commands(setup, batch, chunk, commands)
-                shown = queues.shown[:showing]
-                begin(constants, setup, batch, queues.starters[:starting], commands)
-                copy_items(queues.movers, moving, queues.starters, 0, starting)
-            if not take_turns(constants, setup, batch, moving, moving + starting, actions, limit):
-                return STALLED
-            if len(shown) == count:
-                total += report(setup, batch, low, count, out)
-            else:
-                total += report(setup, batch, shown, len(shown), out)
-            write_features(constants, setup.features, setup.shown, batch, shown, out.features)
-            write_masks(constants, setup.masking, setup.shown, batch, shown, out.masks)
+                all_step &= (commands[env] == STEP) & (not turn_taking or batch.status[env] & ENDED == 0)
+            for is_sequel in range(1 + (len(sequel.features) > 0)):
+                shown, moving, starting = chunk, 0, 0
+                if is_sequel:
+                    starting = queue_ended(setup, batch, chunk, out, sequel)
+                    shown = queues.starters[:starting]
+                elif all_step:
+                    if turn_taking:
+                        open_step(batch, low, count)
+                    move(constants, setup, batch, low, chunk, actions, True)
+                    arrive(constants, setup, batch, low, count, multi_turn)
+                    if multi_turn:
+                        moving = keep_flagged(chunk, queues.flags, queues.movers)
+                else:
+                    showing, starting, moving = queue_commands(setup, batch, chunk, commands)
+                    shown = queues.shown[:showing]
+                if starting:
+                    begin(constants, setup, batch, queues.starters[:starting], commands)
+                    copy_items(queues.movers, moving, queues.starters, 0, starting)
+                if not take_turns(constants, setup, batch, moving, moving + starting, actions):
+                    return STALLED
+                if not is_sequel and len(shown) == count:
+                    total += report(setup, batch, low, count, out)
+                elif not is_sequel:
+                    total += report(setup, batch, shown, len(shown), out)
+                write_masks(
+                    constants, setup.masking, setup.shown, batch, shown, sequel.masks if is_sequel else out.masks
+                )
+                write_features(
+                    constants, setup.features, setup.shown, batch, chunk, shown, out.features, sequel, is_sequel
+                )
         return total
 
     return run

@@ -1,16 +1,16 @@
-"""Any game's tables as compiled rules. A state vector is the state's number."""
+"""Laying out a game's tables for `table_dynamics.py`."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fasp_envs.jit.alias import AliasBuilder, AliasTable, draw, peek
-from fasp_envs.jit.decorators import compiled_as, inline
-from fasp_envs.jit.intrinsics import copy_items, prefetch, select
-from fasp_envs.jit.rules import CompiledRules, Dynamics, everyone_moves, no_encoding
+from fasp_envs.jit.alias import AliasBuilder, peek
+from fasp_envs.jit.rules import CompiledRules
 from fasp_envs.model.spec import GameSpec
+from fasp_envs.simulation.deals import later_deals, opening_deal
+from fasp_envs.simulation.table_dynamics import SIMULTANEOUS, TURN_TAKING, TableSampler
 from fasp_envs.tabular.legal import LegalTables
 from fasp_envs.tabular.tables import BaseTables
 from fasp_envs.util.csr import CSR, distinct_rows
@@ -19,151 +19,84 @@ from fasp_envs.util.types import Array, Label
 CACHED_BYTES = 250_000
 
 
-class TableSampler(NamedTuple):
-    alias: AliasTable  # the rows of the transitions, then those that begin at the numbers below
-    sensing_row: int  # 0 if signals are certain
-    first_row: int
-    facts: Array  # (states, 1 + agents): twice the turn's row, plus 1 if the game is over; and any certain observations
-    signals: Array  # flat, or empty if they are certain
-    offsets: Array
-    moves: int
-    listed: Array | None  # where only legal moves have rows: those rows' numbers, and then where each state's begin
-
-
-def _place(listed: Array | None, sampler: TableSampler, state: Any, row: int) -> int:
-    """The row's place among those of `alias`, or -1. Compiled code only."""
-    raise TypeError("this runs only in compiled rules")
-
-
-@compiled_as(_place)
-def _compiled_place(listed: Any, sampler: Any, state: Any, row: Any) -> Any:
-    def search(listed: Any, sampler: Any, state: Any, row: Any) -> Any:
-        firsts = listed[len(listed) - len(sampler.facts) - 1 :]
-        low, high = firsts[state], firsts[state + 1]
-        while high - low > 1:
-            middle = (low + high) >> 1
-            low, high = (middle, high) if listed[middle] <= row else (low, middle)
-        return low if low < high else -1
-
-    return search if hasattr(listed, "ndim") else lambda listed, sampler, state, row: row
-
-
-@inline
-def _take(sampler: TableSampler, state: Array, row: int, rng: Array | None) -> Any:
-    place = _place(sampler.listed, sampler, np.int64(state[0]), row)
-    if sampler.listed is not None and place < 0:  # the game is over
-        return 0
-    if rng is None:
-        only, reward_id, is_drawn = peek(sampler.alias, place)
-        state[0] = select(is_drawn, state[0], only)
-        return select(is_drawn, -1, reward_id)
-    state[0], reward_id = draw(sampler.alias, place, rng)
-    return reward_id
-
-
-@inline
-def _start(sampler: TableSampler, state: Array, rng: Array) -> None:
-    state[0] = draw(sampler.alias, sampler.first_row, rng)[0]
-
-
-@inline
-def _turn(sampler: TableSampler, state: Array, rng: Array) -> Any:
-    return draw(sampler.alias, np.uint32(sampler.facts[state[0], 0]) >> 1, rng)[0]
-
-
-@inline
-def _joint_row(sampler: TableSampler, state: Array, mover: int, actions: Array) -> Any:
-    row = state[0] * sampler.moves + actions[-1]
-    for seat in range(len(actions) - 1):
-        row += actions[seat] * sampler.offsets[seat]
-    return row
-
-
-@inline
-def _movers_row(sampler: TableSampler, state: Array, mover: int, actions: Array) -> Any:
-    last = sampler.moves - 1  # nature's move, whatever action is read for it
-    move = sampler.offsets[np.uint64(mover)] + actions[np.uint64(mover * (mover < len(actions)))]
-    return state[0] * sampler.moves + min(move, last)
-
-
-@inline
-def _is_over(sampler: TableSampler, state: Array) -> Any:
-    return sampler.facts[state[0], 0] & 1 != 0
-
-
-@inline
-def _observe(sampler: TableSampler, state: Array, rng: Array, out: Array) -> None:
-    if sampler.sensing_row:
-        signal = draw(sampler.alias, sampler.sensing_row + state[0], rng)[0]
-        copy_items(out, 0, sampler.signals, signal * len(out), len(out))
-    else:
-        copy_items(out, 0, sampler.facts, state[0] * (1 + len(out)) + 1, len(out))
-
-
-@inline
-def _fits(sampler: TableSampler, state: Array, agents: int) -> bool:
-    return bool(sampler.facts.shape[1] == 1 + agents)
-
-
-def _dynamics(turn: Callable[..., int], row_of: Callable[..., int]) -> Dynamics:
-    @inline
-    def advance(sampler: TableSampler, state: Array, mover: int, actions: Array, rng: Array | None) -> Any:
-        return _take(sampler, state, row_of(sampler, state, mover, actions), rng)
-
-    @inline
-    def fetch(sampler: TableSampler, state: Array, mover: int, actions: Array) -> None:
-        prefetch(sampler.alias.headers, 2 * row_of(sampler, state, mover, actions))
-
-    return Dynamics(_start, turn, advance, _is_over, _observe, no_encoding, fits=_fits, tries=True, prefetch=fetch)
-
-
-SIMULTANEOUS, TURN_TAKING = _dynamics(everyone_moves, _joint_row), _dynamics(_turn, _movers_row)
-
-
-def table_rules(tables: BaseTables) -> CompiledRules:
-    alias, facts = AliasBuilder(), np.zeros((tables.size, 1 + tables.signals.shape[1]), np.int32)
-    alias.add(tables.steps, tables.reward_ids)
-    sensing_row = 0 if tables.sensing.is_certain else alias.add(tables.sensing)
-    if tables.turns is not None:  # states share few distributions of the turn, which then stay in the cache
-        order = distinct_rows(np.unique(tables.turns, return_inverse=True)[1].reshape(tables.turns.shape))[1]
-        _, firsts, uses = np.unique(order, return_index=True, return_counts=True)
-        facts[:, 0] = 2 * (alias.add(CSR.from_dense(tables.turns[firsts]), uses=uses) + order)
-    first_row = alias.add(CSR.from_dense(tables.initial[None]))
-    facts[:, 0] += tables.terminal
+def table_rules(spec: GameSpec) -> CompiledRules:
+    tables = spec.legal_tables()
+    steps, others, facts = AliasBuilder(), AliasBuilder(), np.zeros((tables.size, 1 + len(spec.agents)), np.int32)
+    steps.add(tables.steps, tables.reward_ids)
+    others.add(CSR.from_dense(tables.initial[None]))
+    sensing_row = 0 if tables.sensing.is_certain else others.add(tables.sensing)
+    turn_row, turn_rows = _add_turns(tables.turns, others)
+    facts[:, 0] = 2 * turn_rows + tables.terminal
     if not sensing_row:
         facts[:, 1:] = tables.signals[tables.sensing.indices]
+    places, offsets, moves = _layout(tables, has_one_mover=turn_row > 0)
     sampler = TableSampler(
-        alias.finish(),
+        steps.finish(places),
+        others.finish(),
         sensing_row,
-        first_row,
+        turn_row,
         facts,
         tables.signals.astype(np.int32).ravel() if sensing_row else np.zeros(0, np.int32),
-        tables.moves.offsets,
-        tables.moves.count,
+        offsets,
+        moves,
         np.append(tables.listed, tables.first_places) if isinstance(tables, LegalTables) else None,
     )
-    return CompiledRules(
+    rules = CompiledRules(
         SIMULTANEOUS if tables.turns is None else TURN_TAKING,
         lambda: sampler,
         np.array([tables.size], np.uint32),
         tables.measures,
         lambda state: tables.states[int(state[0])],
         partial(_vector, tables),
-        outgrows_cache=sampler.alias.headers.nbytes > CACHED_BYTES and sampler.listed is None,
-        dealt=None if (row := _deal_row(tables, sampler)) is None else partial(sampler._replace, first_row=row),
+        outgrows_cache=sampler.steps.headers.nbytes > CACHED_BYTES and sampler.listed is None,
     )
+    if not turn_row or sensing_row or (opening := opening_deal(tables)) is None:
+        return rules
+    # With these constants, a row that leads to a deal is that deal's own.
+    dealt = sampler._replace(others=others.finish(_diverted(others, [0], tables, [opening], 0)))
+    later = later_deals(spec)
+    if later is None or peek(steps.finish(), moving := tables.places(later.moves))[2].any():
+        return replace(rules, dealt=lambda: dealt)
+    diverted = _diverted(steps, moving, tables, later.deals, dealt_id := len(tables.measures))
+    dealt = dealt._replace(steps=steps.finish(diverted[places]))
+    return replace(rules, dealt=lambda: dealt, dealt_id=dealt_id, measures=np.pad(tables.measures, ((0, 1), (0, 0))))
 
 
-def _deal_row(tables: BaseTables, sampler: TableSampler) -> int | None:
-    """The row of a deal that opens every episode, if nothing is drawn before it and it measures nothing."""
-    first, *others = np.flatnonzero(tables.initial).tolist()
-    if others or tables.turns is None or tables.turns[first, -1] < 1 or tables.terminal[first] or sampler.sensing_row:
-        return None
-    row = (first + 1) * sampler.moves - 1
-    is_free = not tables.measures[tables.entries(np.array([row])).reward_ids].any()
-    if not is_free or peek(sampler.alias, sampler.facts[first, 0] >> 1)[2]:
-        return None
-    return int(np.searchsorted(tables.listed, row)) if isinstance(tables, LegalTables) else row
+def _diverted(alias: AliasBuilder, own: Any, tables: BaseTables, deals: Any, reward_id: int) -> Array:
+    """Add these deals' rows, and return the numbers of the earlier rows, with theirs in place of `own`."""
+    distinct, which = np.unique(deals, return_inverse=True)
+    rows = tables.steps.take(tables.places(distinct))[0]
+    numbers = np.arange(first := alias.add(rows, np.full(len(rows.indices), reward_id)))
+    numbers[own] = first + which
+    return numbers
+
+
+def _add_turns(turns: Array | None, others: AliasBuilder) -> tuple[int, Any]:
+    """Returns `turn_row`, and each state's row."""
+    if turns is None:
+        return 0, 0
+    if (np.count_nonzero(turns, axis=1) == 1).all():
+        first = others.add(CSR.from_dense(np.eye(turns.shape[1])))
+        return first, first + turns.argmax(1)
+    # States share few distributions of the turn, which then stay in the cache.
+    order = distinct_rows(np.unique(turns, return_inverse=True)[1].reshape(turns.shape))[1]
+    _, firsts, uses = np.unique(order, return_index=True, return_counts=True)
+    return 0, others.add(CSR.from_dense(turns[firsts]), uses=uses) + order
+
+
+def _layout(tables: BaseTables, has_one_mover: bool) -> tuple[Array | slice, Array, int]:
+    """Which row of the tables each row of `steps` is; and `offsets` and `moves`.
+
+    With turns, each mover has a row for any action that may be read. A state with one mover has only its rows.
+    """
+    moves = tables.moves
+    if tables.turns is None or isinstance(tables, LegalTables):
+        return slice(None), moves.offsets, moves.count
+    counts, width = np.array([*moves.action_counts, 1]), max(moves.action_counts)
+    own = moves.offsets[:, None] + np.minimum(np.arange(width), counts[:, None] - 1)
+    chosen = own[tables.turns.argmax(1)] if has_one_mover else own.reshape(1, -1)
+    places = np.arange(tables.size)[:, None] * moves.count + chosen
+    return places.ravel(), np.arange(len(counts)) * width * (not has_one_mover), places.shape[1]
 
 
 def _vector(tables: BaseTables, label: Label) -> Array:
@@ -174,11 +107,7 @@ def _vector(tables: BaseTables, label: Label) -> Array:
 
 def rules_of(spec: GameSpec) -> CompiledRules:
     """What steps a game: its own compiled rules, or else its tables."""
-    return spec.compiled_rules or spec.derived(_own_table_rules)
-
-
-def _own_table_rules(spec: GameSpec) -> CompiledRules:
-    return table_rules(spec.legal_tables())
+    return spec.compiled_rules or spec.derived(table_rules)
 
 
 def own_vectors(spec: GameSpec, states: Array) -> Array:

@@ -28,13 +28,13 @@ class LegalTables(BaseTables):
         listed = rows[is_first].astype(np.int64)
         return cls(steps=steps.normalised(), reward_ids=reward_ids.astype(np.int32), listed=listed, **parts)
 
-    def _places(self, rows: Array) -> Array:
+    def places(self, rows: Array) -> Array:
         return np.searchsorted(self.listed, rows)
 
     @cached_property
     def first_places(self) -> Array:
         """(S + 1,) where each state's rows begin."""
-        return self._places(np.arange(self.size + 1) * self.moves.count)
+        return self.places(np.arange(self.size + 1) * self.moves.count)
 
     def moves_in(self, states: Array) -> tuple[Array, Array]:
         owners, places = CSR(self.first_places, self.listed, self.listed).expand(states)

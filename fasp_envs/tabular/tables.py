@@ -72,7 +72,7 @@ class BaseTables:
 
     def entries(self, rows: Array) -> Transitions:
         """The transitions of the listed rows, `state * M + move`, which are renumbered by their place in the list."""
-        positions, found = self.steps.expand(self._places(rows))
+        positions, found = self.steps.expand(self.places(rows))
         return Transitions(
             positions, self.steps.indices[found], self.steps.probabilities[found], self.reward_ids[found]
         )
@@ -101,7 +101,8 @@ class BaseTables:
             "arrival_ids": None if self.arrival_ids is None else self.arrival_ids[states],
         }
 
-    def _places(self, rows: Array) -> Array:
+    def places(self, rows: Array) -> Array:
+        """Where the rows `state * M + move` are in `steps`."""
         return rows
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fasp_envs as fasp
-from fasp_envs.simulation import opponents, table_rules
+from fasp_envs.simulation import opponents
 from fasp_envs.simulation.buffers import Recycler
 
 
@@ -101,19 +101,3 @@ def test_features_of_any_width_and_value_are_the_tables_own(width, odd):
     for actions in np.random.default_rng(0).integers(2, size=(3, 300, 2)):
         states = (states + actions.sum(1)) % 3
         assert env.step(actions)[0].tobytes() == table[states[:, None] + [0, 3]].tobytes()
-
-
-@pytest.mark.parametrize("name", ["KuhnPoker", "LeducPoker"])
-def test_dealing_at_the_start_plays_as_natures_own_turn_does(name, monkeypatch):
-    def play():
-        env = fasp.batch_env(fasp.game(name).replace(), 300)
-        seen = [env.reset(3)]
-        for actions in np.random.default_rng(0).integers(env.game.action_counts, size=(20, 300, 2)):
-            *arrays, info = env.step(actions)
-            seen += [*arrays, *info.values()]
-        return env._simulator._setup.is_dealt, seen
-
-    is_dealt, quick = play()
-    monkeypatch.setattr(table_rules, "_deal_row", lambda *_: None)
-    still_dealt, slow = play()
-    assert is_dealt and not still_dealt and all(map(np.array_equal, quick, slow))
