@@ -9,7 +9,7 @@ from fasp_envs.analysis.method import InapplicableError
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.model.tree import GameTree
 from fasp_envs.policies.base import Policy
-from fasp_envs.policies.plans import realisation_plan, why_no_plan
+from fasp_envs.policies.plans import realisation_plans, why_no_plan
 from fasp_envs.policies.tree import simplest_policy
 from fasp_envs.trees.information import InformationTree
 from fasp_envs.trees.sequence_form import SequenceForm
@@ -36,13 +36,13 @@ def sequence_form_of(tree: GameTree, is_needed: bool) -> SequenceForm:
 
 def plans_of(tree: GameTree, policies: Sequence[Policy]) -> list[Any]:
     """Each seat's realisation plan, or None. A seated policy keeps its own, since one call asks for it many times."""
-    plans: list[Any] = [None] * len(tree.spec.agents)
-    for policy in policies:
-        known, own = vars(policy).setdefault("_plans", {}), tree.information(policy.seats[0])
-        if own not in known:
-            known[own] = realisation_plan(policy, own)
-        plans[policy.seats[0]] = known[own]
-    return plans
+    known = [vars(policy).setdefault("_plans", {}) for policy in policies]
+    trees = [tree.information(policy.seats[0]) for policy in policies]
+    if new := [at for at, own in enumerate(trees) if own not in known[at]]:
+        for at, plan in zip(new, realisation_plans([policies[at] for at in new], [trees[at] for at in new])):
+            known[at][trees[at]] = plan
+    plans = {policy.seats[0]: kept[own] for policy, kept, own in zip(policies, known, trees)}
+    return list(map(plans.get, range(len(tree.spec.agents))))
 
 
 def value_and_size(gradient: Array, plan: Array) -> tuple[float, float]:

@@ -29,12 +29,10 @@ class FunctionPolicy(Policy):
     def __post_init__(self) -> None:
         self.observed_seats = self.obs_spec.seats
         self.needs_histories = self.spec.features_recall and self.obs_spec.mode != "index"
-        self._guard = RepeatGuard(getattr(self.compute, "function", self.compute))
+        self.guard = RepeatGuard(getattr(self.compute, "function", self.compute))
 
     def probabilities(self, state: Array, batch: ObservationBatch) -> Array:
-        return self._guard.rows(
-            lambda some: self._rows(batch if some is None else batch.rows(some)), len(batch.indices)
-        )
+        return self.guard.rows(lambda some: self._rows(batch if some is None else batch.rows(some)), len(batch.indices))
 
     def _rows(self, batch: ObservationBatch) -> Array:
         masks = (self.obs_spec.masks(batch).astype(bool),) if self.takes_masks else ()

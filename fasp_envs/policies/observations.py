@@ -66,6 +66,10 @@ def mask_table(spec: GameSpec) -> Array:
     return stack_padded([spec.masks(agent) for agent in spec.agents])
 
 
+def _own_masks(spec: GameSpec) -> list[Array]:
+    return list(map(spec.masks, spec.agents))
+
+
 def seat_masks(spec: GameSpec, batch: ObservationBatch, seats: tuple[int, ...]) -> Array:
     """(n, seats, most actions)."""
     is_encoded = spec.compiled_rules and spec.compiled_rules.encodes
@@ -129,6 +133,8 @@ class ObservationSpec:
         return index
 
     def features(self, batch: ObservationBatch) -> Array:
+        if len(self.seats) == 1 and not self.pad_to:
+            return self._own_features(batch, self.seats[0])
         parts = [self._own_features(batch, seat) for seat in self.shown_seats]
         if len(parts) == 1 and parts[0].shape[1] == self.width:
             return parts[0]
@@ -137,6 +143,8 @@ class ObservationSpec:
 
     def masks(self, batch: ObservationBatch) -> Array:
         """Over flat joint actions, or each seat's side by side."""
+        if len(self.seats) == 1 and batch.features is None:
+            return self.spec.derived(_own_masks)[self.seats[0]].take(batch.indices[:, self.seats[0]], axis=0)
         return self.joint_masks(seat_masks(self.spec, batch, self.seats))
 
     def joint_masks(self, padded: Array) -> Array:

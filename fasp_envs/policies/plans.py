@@ -3,7 +3,7 @@
 A policy with memory is unrolled over the histories that it can reach, a batch at a time and depth first.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.model.spec import GameSpec
 from fasp_envs.policies.base import Policy
-from fasp_envs.policies.function import reactive_probabilities
+from fasp_envs.policies.function import FunctionPolicy, reactive_probabilities
 from fasp_envs.policies.observations import ObservationBatch
+from fasp_envs.policies.repeatability import under_guard
 from fasp_envs.trees.information import InformationTree, Layout, Recall
 from fasp_envs.util.csr import distinct_rows
 from fasp_envs.util.limits import limits
@@ -26,6 +27,12 @@ def why_no_plan(policy: Policy) -> str | None:
     if policy.is_centralised or policy.sees_state or policy.woken_by != policy.seats:
         return "a policy sees more than its agent's own turns show"
     return None if policy.has_probabilities else "a policy gives no probabilities"
+
+
+def realisation_plans(policies: Sequence[Policy], trees: Sequence[InformationTree]) -> list[Array]:
+    """Each policy's plan in its tree."""
+    guards = [own.guard for own in policies if isinstance(own, FunctionPolicy) and not own.needs_histories]
+    return under_guard(lambda: list(map(realisation_plan, policies, trees)), guards)
 
 
 def realisation_plan(policy: Policy, tree: InformationTree) -> Array:

@@ -5,7 +5,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -62,26 +62,45 @@ def _quietly(call: Callable[[], Any]) -> None:
 
 def repeating(first: Array, ask: Callable[[Array], Array], what: str) -> Array:
     """`ask` takes some row numbers, and must give those rows of `first` again, in any company."""
-    rows = np.arange(PROBES) * (len(first) - 1) // (PROBES - 1)
-    batches = rows[::-1], rows[: PROBES // 4], rows[-1:]
-    if abs(np.concatenate(list(map(ask, batches))) - first.take(np.concatenate(batches), axis=0)).max() > AGREEMENT:
+    batches, rows = _probes(len(first))
+    if abs(np.concatenate(list(map(ask, batches))) - first.take(rows, axis=0)).max() > AGREEMENT:
         raise PolicyError(f"{what} does not repeat itself; {ADVICE}")
     return first
+
+
+@lru_cache
+def _probes(count: int) -> tuple[Sequence[Array], Array]:
+    """Batches of row numbers, and all of them in one array."""
+    rows = np.arange(PROBES) * (count - 1) // (PROBES - 1)
+    return (batches := (rows[::-1].copy(), rows[: PROBES // 4], rows[-1:])), np.concatenate(batches)
 
 
 class RepeatGuard:
     """Checks a function of batches when it is first called, and again on larger batches, which can show more."""
 
     def __init__(self, function: Any) -> None:
-        self.function, self._largest = function, 0
+        self.function, self.is_watched, self._largest = function, False, 0
 
     def rows(self, ask: Callable[[Array | None], Array], count: int) -> Array:
         """`ask` takes some row numbers, or None for all `count` of them, and gives their probabilities."""
         if count <= 4 * self._largest or self._largest >= PROBES:
             return ask(None)
-        rows = watched(lambda: repeating(ask(None), ask, "this policy"), [self.function], "this policy")
+        rows = under_guard(lambda: repeating(ask(None), ask, "this policy"), [self])
         self._largest = count
         return rows
+
+
+def under_guard[Result](call: Callable[[], Result], guards: Sequence[RepeatGuard]) -> Result:
+    """Watch the functions that are not yet watched. One watch serves several, and costs as much as a small grade."""
+    if not (idle := [guard for guard in guards if not guard.is_watched]):
+        return call()
+    try:
+        for guard in idle:
+            guard.is_watched = True
+        return watched(call, [guard.function for guard in idle], "this policy")
+    finally:
+        for guard in idle:
+            guard.is_watched = False
 
 
 def repeated_rows(function: Callable[[Label], Any], labels: Sequence[Label], actions: int, what: str) -> Array:

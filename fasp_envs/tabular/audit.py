@@ -89,7 +89,7 @@ def _replays(search: Search, rows: Array) -> Iterator[tuple[int, list[int]]]:
 def audit(search: Search) -> None:
     """Raise a ModelError if a rule answers differently when asked again, or tells apart states that are equal."""
     rules, states, width = search.rules, search.steps.labels, len(search.rules.arguments)
-    rows = search.rows()
+    rows = search.rows()[0]
     if callable(rules.initial) and len({frozenset(outcomes(rules.initial())) for _ in range(FEWEST_REPLAYS)}) > 1:
         raise ModelError(f"{rules.name}.initial does not repeat itself; {ADVICE}")
     for number, moves in _replays(search, rows):

@@ -54,7 +54,7 @@ def compile_rules(rules: PythonRules, roots: Sequence[Label], generators: Sequen
 
 
 def _compile(search: Search, roots: Iterable[Label]) -> LabelledTables:
-    rules, width = search.rules, len(search.rules.arguments)
+    rules = search.rules
     try:
         start = rules.initial() if callable(rules.initial) else rules.initial
         opening = dict(outcomes(start))
@@ -62,10 +62,9 @@ def _compile(search: Search, roots: Iterable[Label]) -> LabelledTables:
         raise blame(f"{rules.name}.initial", "at the start", error) from error
     search.run(roots := [*opening, *getattr(start, "twins", ()), *roots])
     states, found = in_order(search.steps.labels)
-    rank, over = np.argsort(found).astype(np.int32), np.array(search.terminal)
-    sources, moves = np.divmod(search.rows(), width)
-    order = np.argsort(rank[sources], kind="stable")
-    steps, rows = search.steps.rows().take(order)[0], (rank[sources] * width + moves)[order]
+    rank, over = np.argsort(found).astype(np.int32), np.array(search.terminal, bool)
+    rows, places = search.rows(found)
+    steps = search.steps.rows().take(places)[0]
     entries = Transitions(rows[steps.row_ids()], rank[steps.indices], steps.probabilities, steps.indices[:0])
     starts = rank[[search.steps.index[root] for root in roots]]
     names, reward_ids, measuring = _measures(rules, states, entries, starts)
@@ -114,7 +113,8 @@ def _paid(rules: Any, states: Sequence[Label], rows: Array, targets: Array) -> t
     """The calls of `transition_measures` on some transitions, yet to be made, and their places."""
     sources, moves = (part.tolist() for part in np.divmod(rows, len(rules.arguments)))
     own, reached = list(map(states.__getitem__, sources)), map(states.__getitem__, targets.tolist())
-    results = map(rules.transition_measures, own, *rules.arguments_of(moves), reached)
+    arguments = (map(column.__getitem__, moves) for column in rules.columns)
+    results = map(rules.transition_measures, own, *arguments, reached)
     return results, among(own, lambda at: rules.arguments[moves[at]])
 
 

@@ -14,11 +14,17 @@ from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Array
 
 type Measured = tuple[tuple[str, Any], ...]
+NUMBERS = frozenset({int, bool, float})
 
 
 def pairs_of(result: Any) -> Measured:
     """What a rule measured, as (name, value) pairs."""
     return tuple(result.items()) if hasattr(result, "keys") else (("reward", result),)
+
+
+def _frozen(result: Any) -> Any:
+    """A plain number, or else the pairs. A rule may give the same dict each time, with other values."""
+    return result if type(result) in NUMBERS else pairs_of(result)
 
 
 class MeasureTable:
@@ -41,10 +47,14 @@ class MeasureTable:
 
     def add_all(self, name: str, results: Iterable[Any], place: Place, bases: Sequence[Measured]) -> list[int]:
         """The id of each of a rule's results, added to its base. The rule is called as `results` is read."""
-        keys = list(zip(bases, call_all(name, pairs_of, place, results, count=len(bases))))
+
+        def add(key: tuple[Measured, Any]) -> int:
+            return self.add(key[0], key[1] if type(key[1]) is tuple else pairs_of(key[1]))
+
+        keys = list(zip(bases, call_all(name, _frozen, place, results, count=len(bases))))
         with contextlib.suppress(Exception):
-            return list(map({key: self.add(*key) for key in dict.fromkeys(keys)}.__getitem__, keys))
-        return call_all(name, lambda key: self.add(*key), place, keys)  # to find the one at fault
+            return list(map({key: add(key) for key in dict.fromkeys(keys)}.__getitem__, keys))
+        return call_all(name, add, place, keys)  # to find the one at fault
 
     def tabulate(self, order: Iterable[int]) -> tuple[tuple[str, ...], Array, dict[tuple[int, int], RandomNumber]]:
         """The K names, the (reward ids, K) means, and the random measures by (reward id, measure).
@@ -70,7 +80,7 @@ class MeasureTable:
 
 
 def _measured(value: Any) -> float | RandomNumber:
-    if type(value) in (int, bool, float) and math.isfinite(value):
+    if type(value) in NUMBERS and math.isfinite(value):
         return float(value)
     distribution = RandomNumber.of(float(value) if isinstance(value, bool | np.bool_) else value)
     return distribution if distribution.scale else distribution.shift

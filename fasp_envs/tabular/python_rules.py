@@ -41,10 +41,7 @@ class PythonRules:
     allowed: Callable[[Label, str], Iterable[Label]] | None
     masks_bind: bool = True  # False gives the tables that version 1 policy files were saved for
 
-    def arguments_of(self, moves: Sequence[int]) -> list[Iterable[Label]]:
-        """What `transition` takes after the state, as a column for each argument."""
-        return [map(column.__getitem__, moves) for column in self._columns]
-
     @cached_property
-    def _columns(self) -> list[tuple[Label, ...]]:
+    def columns(self) -> list[tuple[Label, ...]]:
+        """The same as `arguments`, with a tuple over the moves for each argument."""
         return list(zip(*self.arguments))

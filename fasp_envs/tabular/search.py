@@ -3,17 +3,18 @@
 import contextlib
 from array import array
 from collections.abc import Sequence
-from itertools import chain, repeat
+from itertools import islice
 
 import numpy as np
 
 from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.stochastic.labels import label_bytes
-from fasp_envs.tabular.calls import among, call_all
+from fasp_envs.tabular.calls import among, blame, call_all, place_of
 from fasp_envs.tabular.draws import Draws
 from fasp_envs.tabular.observations import Sensing
 from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.tabular.turns import MoveFinder
+from fasp_envs.util.csr import runs
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.limits import limits
 from fasp_envs.util.types import Array, Label
@@ -30,7 +31,7 @@ class Search:
         self.options = MoveFinder(rules, self.sensing)
         # A row for each move that can be made. Its labels are the states.
         self.steps = Draws(f"{rules.name}.transition")
-        self.terminal: list[bool] = []
+        self.terminal = bytearray()
         self._moves, self._move_counts = array("I"), array("I")
         self._label_bytes = self._counted = 0
 
@@ -48,25 +49,42 @@ class Search:
                 narrow, many = 0, max(many, 2 * len(self.steps.columns))
                 self._dive()
 
-    def rows(self) -> Array:
-        """The number of each row of `steps`."""
-        sources = np.arange(len(self.terminal), dtype=np.int32).repeat(self._move_counts)
-        return np.asarray(sources * len(self.rules.arguments) + np.frombuffer(self._moves, np.int32))
+    def rows(self, order: Array | None = None) -> tuple[Array, Array]:
+        """Each row's number, and its place in `steps`, if the states are put in this order."""
+        counts = np.frombuffer(self._move_counts, np.int32)
+        listed = slice(None) if order is None else order
+        sources, places = runs((np.cumsum(counts) - counts)[listed], counts[listed])
+        return sources * len(self.rules.arguments) + np.frombuffer(self._moves, np.int32)[places], places
 
     def _explore(self, states: list[Label]) -> None:
         rules = self.rules
         over = list(map(bool, call_all(f"{rules.name}.terminal", rules.terminal, among(states), states)))
         options = self.options.add(states, over)
-        counts, moves = list(map(len, options)), list(chain.from_iterable(options))
-        sources = list(chain.from_iterable(map(repeat, states, counts)))
-        place = among(sources, lambda at: rules.arguments[moves[at]])
-        self.steps.add(call_all(self.steps.rule, rules.transition, place, sources, *rules.arguments_of(moves)), place)
+
+        def place(at: int) -> str:
+            asked = ((state, rules.arguments[move]) for state, moves in zip(states, options) for move in moves)
+            return place_of(*next(islice(asked, at, None)))
+
+        self.steps.add(self._transitions(states, options), place)
         if None in self.steps.index:
             self.steps.refuse([None], lambda _: "it returned None; is a `return` missing?", place)
-        self.terminal += over
-        self._moves.fromlist(moves)
-        self._move_counts.fromlist(counts)
+        self.terminal.extend(over)
+        self._moves.frombytes(b"".join(options))
+        self._move_counts.fromlist(list(map(len, options)))
         self._check_size()
+
+    def _transitions(self, states: list[Label], options: list[array[int]]) -> list[Label]:
+        """The rule's result for each move of each state. Python calls it more quickly so than `map` or `*` does."""
+        rule, (*movers, actions), results = self.rules.transition, self.rules.columns, []
+        try:
+            for state, moves in zip(states, options):
+                for move in moves:
+                    results.append(
+                        rule(state, movers[0][move], actions[move]) if movers else rule(state, actions[move])
+                    )
+        except Exception as error:
+            raise blame(self.steps.rule, place_of(state, self.rules.arguments[move]), error) from error
+        return results
 
     def _check_size(self) -> None:
         name, states = self.rules.name, self.steps.labels

@@ -41,9 +41,11 @@ def _sequence_form_obstacle(problem: ResponseProblem) -> str | None:
 def _in_sequence_form(problem: ResponseProblem) -> BestResponse:
     spec, (seat,) = problem.spec, problem.seats
     form = sequence_form_of(problem.tree, spec.is_tree_by_design)
-    gradient = form.gradient(seat, plans_of(problem.tree, problem.others), spec.reward_table[:, seat].copy())
-    if problem.present and not why_no_sequence_form(problem.tree, problem.present):
-        problem.present_value.append(value_and_size(gradient, plans_of(problem.tree, problem.present)[seat]))
+    present = [] if why_no_sequence_form(problem.tree, problem.present) else problem.present
+    plans = plans_of(problem.tree, [*problem.others, *present])
+    gradient = form.gradient(seat, plans, spec.reward_table[:, seat].copy())
+    if present:
+        problem.present_value.append(value_and_size(gradient, plans[seat]))
     return _response(problem, form.trees[seat], gradient)
 
 
