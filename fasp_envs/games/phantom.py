@@ -17,7 +17,7 @@ from fasp_envs.model.compiled_trees import WIN_OR_LOSS, CompiledTreeSpec, TwoPla
 from fasp_envs.util.errors import TooLargeError
 from fasp_envs.util.types import Array, Label, lazy
 
-CELLS, WIDTH = 9, 29
+CELLS, WIDTH, USUAL_TRIES = 9, 29, 5
 STONES, TRIED, MOVER, ORDER = 0, 2, 4, 5
 FULL = 2**CELLS - 1
 MARKS = "xo"
@@ -77,7 +77,9 @@ def _write_features(own: Any, found: Any, order: Any, seat: int, out: Array) -> 
     """A flag for each own stone and each found one, how recent each cell's try is, and the seat."""
     copy_items(out, 2 * CELLS, FLAGS, 0, CELLS)
     order, recency = np.uint32(order), np.float32(1)
-    for _ in range(CELLS):  # a digit of 0 writes before its part, which is filled afterwards
+    for done in range(CELLS):  # a digit of 0 writes before its part, which is filled afterwards
+        if done == USUAL_TRIES and not order:  # an exit at any digit would be mispredicted
+            break
         out[np.uint32(2 * CELLS - 1 + order % np.uint32(CELLS + 1))] = recency
         order, recency = np.uint32(order // np.uint32(CELLS + 1)), recency - np.float32(0.1)
     copy_items(out, 0, FLAGS, own * CELLS, CELLS)

@@ -129,8 +129,8 @@ class Decider:
     def go_on(self, command: int, masked: Array | None = None) -> Decision:
         """Carry out a command everywhere, and then take turns and begin episodes until a player is to move."""
         simulator, spec, (count, players) = self.simulator, self.simulator.spec, self.accounts.rewards.shape
-        ending, final_features = (*np.zeros((2, count), bool), *np.zeros((2, count, players))), None
-        commands, queue = np.full(count, command, np.uint8), np.empty((2, count), np.uint32)
+        ending = np.zeros(count, bool), np.zeros(count, bool), np.zeros((count, players)), np.zeros((count, players))
+        commands, queue, final_features = np.full(count, command, np.uint8), np.empty((2, count), np.uint32), None
         turn = _Turn(simulator.batch.status, simulator.batch.movers, self._slots, float(spec.discount), commands, queue)
         queue[0], active, turns = simulator.batch.numbers, count * (command != SKIP), 0
         while active:
@@ -168,7 +168,7 @@ class Decider:
         features = self._blank_features()
         if len(set(widths)) > 1:
             features[:] = 0
-        shown = features, self._legal, *np.empty((2, count), np.int64), *np.empty((2, count))
+        shown = features, self._legal, *(np.empty(count, kind) for kind in (np.int64, np.int64, float, float))
         show = _shower(rules.dynamics, rules.encodes, spec.has_masks, max(widths), max(spec.action_counts))
         self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, spec.derived(_tables), shown)
         return self.accounts.slots.copy(), features, self._legal.copy(), *shown[2:]
