@@ -4,7 +4,7 @@ import marshal
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, count, islice, repeat
+from itertools import count, islice, repeat
 from struct import pack
 from typing import Any
 
@@ -16,6 +16,23 @@ from fasp_envs.tabular.calls import Place, blame
 from fasp_envs.util.csr import CSR
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Label
+
+
+def _unpacked(results: Sequence[Any]) -> tuple[list[Label], list[float], list[int], list[Label]]:
+    """All their labels and probabilities, how many each has, and their twins."""
+    labels, probabilities, lengths, twins = list[Label](), list[float](), list[int](), list[Label]()
+    for own in results:
+        if type(own) is Distribution:
+            labels += (row := own.probabilities)
+            probabilities += row.values()
+            lengths.append(len(row))
+            if own.twins:
+                twins += own.twins
+        else:
+            labels.append(own)
+            probabilities.append(1.0)
+            lengths.append(1)
+    return labels, probabilities, lengths, twins
 
 
 class Draws:
@@ -35,11 +52,11 @@ class Draws:
         """Append a row for each result."""
         try:
             if Distribution in map(type, results):
-                rows = [own.probabilities if type(own) is Distribution else {own: 1.0} for own in results]
-                lengths, numbers = list(map(len, rows)), self.number(list(chain.from_iterable(rows)))
-                self.probabilities.frombytes(pack(f"{len(numbers)}d", *chain.from_iterable(map(dict.values, rows))))
-                if twinned := [own.twins for own in results if type(own) is Distribution and own.twins]:
-                    self.number(list(chain.from_iterable(twinned)))
+                labels, probabilities, lengths, twins = _unpacked(results)
+                numbers = self.number(labels)
+                self.probabilities.frombytes(pack(f"{len(numbers)}d", *probabilities))
+                if twins:
+                    self.number(twins)
             else:
                 lengths, numbers = None, self.number(results)
                 self.probabilities += array("d", [1]) * len(results)
