@@ -15,7 +15,6 @@ from fasp_envs.model.game import GameLike
 from fasp_envs.policies.actions import checked_actions
 from fasp_envs.policies.forms import PolicyLike
 from fasp_envs.policies.observations import ObservationMode, ObservationSpec, seat_masks
-from fasp_envs.simulation.layout import Output, Sequel
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.states import State, restore, scatter
 from fasp_envs.util.types import Array, Label
@@ -96,7 +95,7 @@ class BatchEnv(View):
         self._simulator.seed(seed)
         self._simulator.renew_output()
         self._simulator.reset()
-        return self._observations(self._simulator.out)
+        return self._observations()
 
     def set_state(self, state: State | Label, seed: int | None = None) -> Any:
         """Continue from `get_state`'s result, or put every environment in one state. Returns the observations."""
@@ -107,7 +106,7 @@ class BatchEnv(View):
         self._simulator.renew_output()
         if move(self._simulator):
             self._simulator.restart_ended()
-        return self._observations(self._simulator.out)
+        return self._observations()
 
     def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Take (envs, agents) actions. Returns observations, rewards, terminated, truncated and the info."""
@@ -119,20 +118,22 @@ class BatchEnv(View):
             chosen = simulator.actions
         if self._is_strict:
             self._require_legal(chosen, self._players)
+        info: dict[str, Any] = {}
         if self._expects_ends and simulator.is_kernel_only:
-            ended, out, fresh = simulator.step_and_restart(chosen)
-            masked, info = fresh.masked, {}
-            if self.mode == "features":
-                last, observations = out.features, fresh.features
-            else:
-                last, observations = self._observations(out, fresh.seen), self._observations(fresh)
+            ended, out, (observations, masks, masked, last_seen) = simulator.step_and_restart(chosen)
+            last, rewards, terminated, truncated, last_masks = out
+            if self.mode != "features":
+                last = self._in_mode(last, last_masks, last_seen)
+                observations = self._in_mode(observations, masks, simulator.observation_indices)
         else:
-            out, ended = simulator.renew_output(), simulator.step(chosen)
-            masked, info = simulator.masked.copy(), simulator.details() if self.details else {}
-            last = observations = self._observations(out)
+            _, rewards, terminated, truncated, _ = simulator.renew_output()
+            ended, masked = simulator.step(chosen), simulator.masked.copy()
+            last = observations = self._observations()
+            if self.details:
+                info = simulator.details()
             if ended:
                 simulator.restart_ended()
-                observations = self._observations(simulator.out)
+                observations = self._observations()
         # Where no episode ends, one array serves as both kinds of observation.
         self._expects_ends = 0 < ended < self.num_envs and not self.details
         if masked.size:
@@ -142,7 +143,7 @@ class BatchEnv(View):
             info["turn"] = simulator.movers()
         if self.render_mode == "human":
             self.render()
-        return observations, out.rewards, out.terminated, out.truncated, info
+        return observations, rewards, terminated, truncated, info
 
     @property
     def turn(self) -> Array:
@@ -155,11 +156,14 @@ class BatchEnv(View):
         self._require_start()
         return seat_masks(self.game_spec, self._simulator.observe(self._players), self._players)
 
-    def _observations(self, out: Output | Sequel, indices: Array | None = None) -> Any:
+    def _observations(self) -> Any:
+        simulator = self._simulator
+        return self._in_mode(simulator.out.features, simulator.out.masks, simulator.observation_indices)
+
+    def _in_mode(self, features: Array, masks: Array, indices: Array) -> Any:
         if self.mode == "index":
-            seen = self._simulator.observation_indices if indices is None else indices
-            return (seen if self._is_whole else seen[:, self._players]).astype(np.int64)
-        return out.features if self.mode == "features" else {"observation": out.features, "action_mask": out.masks}
+            return (indices if self._is_whole else indices[:, self._players]).astype(np.int64)
+        return features if self.mode == "features" else {"observation": features, "action_mask": masks}
 
 
 batch_env = BatchEnv

@@ -93,24 +93,6 @@ def feature_writer(dynamics: Dynamics, everyone: int) -> Callable[..., None]:
             copy_rows(table, seats, seen, queue, count, out, 1)
 
     @inline
-    def write(
-        constants: Any,
-        table: Features,
-        seats: Array,
-        batch: BatchState,
-        seen: Array,
-        queue: Array,
-        is_chunk: bool,
-        out: Array,
-    ) -> None:
-        if table.rows:
-            look_up(table, seats, seen, queue, is_chunk, out)
-        elif encodes and out.shape[2]:
-            for _, env in each(queue, len(queue)):
-                for slot in range(out.shape[1]):
-                    encode(constants, batch.states[env], np.int64(seats[slot]), out[env, slot])
-
-    @inline
     def write_features(
         constants: Any,
         table: Features,
@@ -132,6 +114,11 @@ def feature_writer(dynamics: Dynamics, everyone: int) -> Callable[..., None]:
         listed = chunk if waits else queue
         for again in range(2 * is_sequel if waits else 1):
             seen, target = (sequel.seen, out) if again else (batch.observations, sequel.features if is_sequel else out)
-            write(constants, table, seats, batch, seen, listed, len(listed) == len(chunk), target)
+            if table.rows:
+                look_up(table, seats, seen, listed, len(listed) == len(chunk), target)
+            elif encodes and out.shape[2]:
+                for _, env in each(queue, len(queue)):
+                    for slot in range(out.shape[1]):
+                        encode(constants, batch.states[env], np.int64(seats[slot]), target[env, slot])
 
     return write_features

@@ -31,7 +31,7 @@ from fasp_envs.simulation.episodes import (
     is_opening,
 )
 from fasp_envs.simulation.kernel_setup import choose_kernel, make_setup
-from fasp_envs.simulation.layout import NO_SEQUEL, NONE, BatchState, Output, Sequel, blank_batch, blank_queues
+from fasp_envs.simulation.layout import NO_SEQUEL, NONE, BatchState, Output, blank_batch, blank_queues
 from fasp_envs.simulation.masks import make_masking
 from fasp_envs.simulation.noise import measure_noise
 from fasp_envs.simulation.opponents import Opponents, make_opponents
@@ -50,6 +50,16 @@ def _writable(value: Any) -> Any:
     if isinstance(value, BatchState | Output | Opponents | AliasTable):
         return type(value)(*map(_writable, value))
     return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
+
+
+def _on_threads(kernel: Callable[..., int], lasting: list[Held]) -> Callable[[Any], int]:
+    """The kernel as a function of one call's arguments, given each thread's lasting ones."""
+
+    def run(call: Any) -> int:
+        counts = threads.run_all([partial(kernel, own, call) for own in lasting])
+        return STALLED if STALLED in counts else sum(counts)
+
+    return run if len(lasting) > 1 else partial(kernel, lasting[0])
 
 
 class Simulator:
@@ -159,16 +169,17 @@ class Simulator:
         )
         self._to_all = {command: np.full(self.count, command, np.uint8) for command in (SHOW, STEP, PLACE, RESTART)}
         self._last_seen = np.empty_like(self.observation_indices)
-        self._lasting = {self.players: self._hold(self.players)}
-        lasting, step = self._lasting[self.players][0], hold(self._to_all[STEP], self.actions, self.out, NO_SEQUEL)
-        self._kernel = specialise(choose_kernel(spec, self.players, self._setup.is_dealt), lasting, step)
+        lasting, step = self._hold(self.players), hold(self._to_all[STEP], self.actions, self.out, NO_SEQUEL)
+        self._kernel = specialise(choose_kernel(spec, self.players, self._setup.is_dealt), lasting[0], step)
+        self._run_players = _on_threads(self._kernel, lasting)
+        self._runners = {self.players: self._run_players}
         self.is_kernel_only = not (self.actors or self.is_noisy)
         self._is_waited_for = np.isin(np.arange(agents + 1), self.players) | self.single_turns
         # For one environment whose outputs are read at once. Its step is a single call, which may return STALLED.
         self.step_in_place: Callable[[], int] = self._step_in_place
         if self.count == 1:
             self.sole = Sole(spec, self.players, self.batch, self.actions, self.out, self.masked, details)
-            self.step_in_place = partial(self._kernel, lasting, step) if self.is_kernel_only else self._step_in_place
+            self.step_in_place = partial(self._run_players, step) if self.is_kernel_only else self._step_in_place
 
     def _hold(self, shown: tuple[int, ...]) -> list[Held]:
         """Each thread's lasting arguments, for output about these seats."""
@@ -182,7 +193,7 @@ class Simulator:
         return held
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_setup", "_to_all", "_last_seen", "_lasting", "_kernel", "step_in_place", "sole")
+        bound = ("_setup", "_to_all", "_last_seen", "_runners", "_run_players", "_kernel", "step_in_place", "sole")
         return {name: value for name, value in vars(self).items() if name not in bound} | {
             "_checksum": self._checksum_now()
         }
@@ -231,12 +242,21 @@ class Simulator:
         self.last_actions = actions
         return self.play(self._to_all[STEP] if restart is None else commands_for(restart, RESTART, STEP), actions)
 
-    def step_and_restart(self, actions: Array) -> tuple[int, Output, Sequel]:
-        """`step` and `restart_ended` at once, into new arrays. Only if `is_kernel_only`, and no details are kept."""
-        self.last_actions, out = actions, self._blank_output(self._blank_features(), self._writes_masks)
-        masks = np.empty_like(out.masks) if self._writes_masks else out.masks
-        sequel = Sequel(self._blank_features(), masks, np.empty(self.masked.shape, bool), self._last_seen)
-        return self._run(self._to_all[STEP], actions, (), out, sequel), out, sequel
+    def step_and_restart(self, actions: Array) -> tuple[int, Any, Any]:
+        """`step` and `restart_ended` at once. Only if `is_kernel_only`, and no details are kept.
+
+        Returns how many ended, and a new `Output` and `Sequel` as plain tuples, which are quicker to make.
+        """
+        count, blank, last_masks = self.count, self._blank_features, self._no_masks
+        masks = last_masks
+        if self._writes_masks:
+            last_masks, masks = np.empty_like(self.out.masks), np.empty_like(self.out.masks)
+        rewards = np.empty((count, len(self.players)))
+        out: Any = blank(), rewards, np.empty(count, bool), np.empty(count, bool), last_masks
+        sequel: Any = blank(), masks, np.empty(self.masked.shape, bool), self._last_seen
+        self.last_actions = actions
+        ended = self._run_players(((self._to_all[STEP], actions, out, sequel), 0))
+        return ended if ended >= 0 else self.checked(ended), out, sequel
 
     def restart_ended(self) -> Array:
         """Begin again where `out` shows an end, and return those flags. The step's own output is left as it was."""
@@ -380,23 +400,10 @@ class Simulator:
         self.out.rewards[moving] += reward_noise[:, self.players] * ~is_opening(batch.status)[moving, None]
         self.measures[moving] += noise[:, : self.measures.shape[1]]
 
-    def _run(
-        self,
-        commands: Array,
-        actions: Array,
-        shown: tuple[int, ...] = (),
-        out: Output | None = None,
-        sequel: Sequel = NO_SEQUEL,
-    ) -> int:
-        if (shown := shown or self.players) not in self._lasting:
-            self._lasting[shown] = self._hold(shown)
-        lasting = self._lasting[shown]
-        call = (commands, actions, out or self.out, sequel), 0  # a Held that is not kept
-        if len(lasting) == 1:
-            ended: int = self._kernel(lasting[0], call)
-        else:
-            counts = threads.run_all([partial(self._kernel, own, call) for own in lasting])
-            ended = STALLED if STALLED in counts else sum(counts)
+    def _run(self, commands: Array, actions: Array, shown: tuple[int, ...] = (), out: Output | None = None) -> int:
+        if (shown := shown or self.players) not in self._runners:
+            self._runners[shown] = _on_threads(self._kernel, self._hold(shown))
+        ended = self._runners[shown](((commands, actions, out or self.out, NO_SEQUEL), 0))  # a Held that is not kept
         return ended and self.checked(ended)
 
     def checked(self, ended: int) -> int:

@@ -133,7 +133,8 @@ def step_kernel(
         state = batch.states[env]
         mover, over = np.uint64(turn(constants, state, rng)), is_over(constants, state)
         observe(constants, state, rng, batch.observations[env])
-        return np.uint32(over + 2 * (chains and setup.opponents.seats[IS_AUTOMATIC, mover] > setup.pauses) + 4 * mover)
+        is_automatic = mover == fixed_agents if shows_all else setup.opponents.seats[IS_AUTOMATIC, mover] > 0
+        return np.uint32(over + 2 * (chains and is_automatic > setup.pauses) + 4 * mover)
 
     @inline
     def arrive(constants: Any, setup: Setup, batch: BatchState, envs: Any, count: int, chains: bool) -> None:
