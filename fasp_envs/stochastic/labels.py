@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from fasp_envs.util.types import Label
+from fasp_envs.util.types import Array, Label
+
+TOKEN = np.dtype([("kind", "S1"), ("number", "<i4")])  # how marshal writes a small int, or a list's or tuple's length
+MOST_TOKEN_BYTES = 64  # of a label that numpy sorts more quickly than Python
 
 
 def signature(label: Label) -> Any:
@@ -34,19 +37,45 @@ def are_plain(labels: Sequence[Label]) -> bool:
 
 
 def _has_only_ints(labels: Any) -> bool:
-    """marshal writes a list's start, a tuple's start and a small int as five bytes, of which the first is its kind."""
     try:
-        return not marshal.dumps(labels, 2)[5::5].translate(None, b"(i")
+        return _are_tokens(marshal.dumps(labels, 2))
     except ValueError:
         return False
 
 
-def label_bytes(labels: list[Label]) -> int:
-    """About how much memory they hold."""
-    try:
-        return len(marshal.dumps(labels, 2))
-    except ValueError:
-        return sum(map(len, map(signature, labels)))
+def _are_tokens(written: bytes) -> bool:
+    """Whether a marshalled list holds only tuples and small ints."""
+    return not written[TOKEN.itemsize :: TOKEN.itemsize].translate(None, b"(i")
+
+
+class Census:
+    """Notes on labels, which are taken while those are new and in the cache."""
+
+    def __init__(self) -> None:
+        self.count = self.size = 0  # the size is about how many bytes they hold
+        self._tokens: bytearray | None = bytearray()
+
+    def add(self, labels: list[Label]) -> None:
+        self.count += len(labels)
+        try:
+            self.size += len(written := marshal.dumps(labels, 2))
+        except ValueError:
+            self.size, self._tokens = self.size + sum(map(len, map(signature, labels))), None
+            return
+        if self._tokens is not None and _are_tokens(written) and self.size <= MOST_TOKEN_BYTES * self.count:
+            self._tokens += written[TOKEN.itemsize :]
+        else:
+            self._tokens = None
+
+    def order(self) -> Array | None:
+        """What sorts them, if they are short, hold only small ints and are all nested alike."""
+        if not self._tokens or len(self._tokens) % (self.count * TOKEN.itemsize):
+            return None
+        tokens = np.frombuffer(self._tokens, TOKEN).reshape(self.count, -1)
+        is_int, numbers = tokens["kind"] == b"i", tokens["number"]
+        if ((is_int != is_int[0]) | (~is_int & (numbers != numbers[0]))).any():
+            return None
+        return np.lexsort(numbers.T[::-1])
 
 
 def kinds(label: Label) -> str:

@@ -51,15 +51,7 @@ class Draws:
     def add(self, results: Sequence[Any], place: Place) -> None:
         """Append a row for each result."""
         try:
-            if Distribution in map(type, results):
-                labels, probabilities, lengths, twins = _unpacked(results)
-                numbers = self.number(labels)
-                self.probabilities.frombytes(pack(f"{len(numbers)}d", *probabilities))
-                if twins:
-                    self.number(twins)
-            else:
-                lengths, numbers = None, self.number(results)
-                self.probabilities += array("d", [1]) * len(results)
+            numbers, lengths = self._take(results)
         except TypeError, ValueError:
             for position, result in enumerate(results):
                 try:
@@ -70,6 +62,20 @@ class Draws:
         self._last = numbers, lengths
         self.columns.fromlist(numbers)
         self.lengths += array("I", lengths) if lengths else array("I", [1]) * len(results)
+
+    def _take(self, results: Sequence[Any]) -> tuple[list[int], list[int] | None]:
+        """Keep their probabilities. Returns their labels' numbers, and the rows' lengths unless all are 1."""
+        try:
+            numbers = self.number(results)
+        except TypeError:  # a distribution cannot be hashed
+            labels, probabilities, lengths, twins = _unpacked(results)
+            numbers = self.number(labels)
+            self.probabilities.frombytes(pack(f"{len(numbers)}d", *probabilities))
+            if twins:
+                self.number(twins)
+            return numbers, lengths
+        self.probabilities += array("d", [1]) * len(results)
+        return numbers, None
 
     def number(self, labels: Sequence[Label]) -> list[int]:
         """Each label's number, without a row for it."""

@@ -61,7 +61,7 @@ def _compile(search: Search, roots: Iterable[Label]) -> LabelledTables:
     except Exception as error:
         raise blame(f"{rules.name}.initial", "at the start", error) from error
     search.run(roots := [*opening, *getattr(start, "twins", ()), *roots])
-    states, found = in_order(search.steps.labels)
+    states, found = in_order(search.steps.labels, search.census.order())
     rank, over = np.argsort(found).astype(np.int32), np.array(search.terminal, bool)
     rows, places = search.rows(found)
     steps = search.steps.rows().take(places)[0]
@@ -93,14 +93,14 @@ def _measures(
     table, numbers = MeasureTable(), list[int]()
     for first in range(0, len(states), BATCH):
         own = states[first : first + BATCH]
-        numbers += table.add_all(f"{rules.name}.measures", map(rules.measures, own), among(own), [()] * len(own))
+        numbers += table.add_all(f"{rules.name}.measures", map(rules.measures, own), among(own), len(own))
     arrival_ids, arrivals = np.array(numbers, np.int32), list(table.ids)
     reward_ids = arrival_ids[entries.next_states]
     for first in range(0, len(reward_ids) if rules.transition_measures else 0, BATCH):
         span = slice(first, first + BATCH)
         bases = list(map(arrivals.__getitem__, reward_ids[span].tolist()))
         results, place = _paid(rules, states, entries.rows[span], entries.next_states[span])
-        reward_ids[span] = table.add_all(f"{rules.name}.transition_measures", results, place, bases)
+        reward_ids[span] = table.add_all(f"{rules.name}.transition_measures", results, place, len(bases), bases)
     deep = (reward_ids[entry] for entry in _depth_first(entries, starts, len(states), len(rules.arguments)))
     names, measures, noise = table.tabulate(itertools.chain(range(len(arrivals)), deep))
     if not names:

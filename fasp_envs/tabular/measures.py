@@ -45,13 +45,17 @@ class MeasureTable:
             key = tuple((name, _measured(value)) for name, value in key)
         return self.ids.setdefault(key, len(self.ids))
 
-    def add_all(self, name: str, results: Iterable[Any], place: Place, bases: Sequence[Measured]) -> list[int]:
-        """The id of each of a rule's results, added to its base. The rule is called as `results` is read."""
+    def add_all(
+        self, name: str, results: Iterable[Any], place: Place, count: int, bases: Sequence[Measured] | None = None
+    ) -> list[int]:
+        """The id of each of a rule's `count` results, added to any base. The rule is called as `results` is read."""
 
-        def add(key: tuple[Measured, Any]) -> int:
-            return self.add(key[0], key[1] if type(key[1]) is tuple else pairs_of(key[1]))
+        def add(key: Any) -> int:
+            base, own = ((), key) if bases is None else key
+            return self.add(base, own if type(own) is tuple else pairs_of(own))
 
-        keys = list(zip(bases, call_all(name, _frozen, place, results, count=len(bases))))
+        keys = call_all(name, _frozen, place, results, count=count)
+        keys = keys if bases is None else list(zip(bases, keys))
         with contextlib.suppress(Exception):
             return list(map({key: add(key) for key in dict.fromkeys(keys)}.__getitem__, keys))
         return call_all(name, add, place, keys)  # to find the one at fault

@@ -11,13 +11,15 @@ from fasp_envs.tabular.moves import Moves
 from fasp_envs.util.types import Array, Label
 
 
-def in_order(labels: Sequence[Label]) -> tuple[tuple[Label, ...], Array]:
-    """Sorted, so that indices do not depend on the order of discovery; and where each of them was."""
-    try:
-        order = sorted(range(len(labels)), key=labels.__getitem__)
-    except TypeError:
-        order = sorted(range(len(labels)), key=list(map(repr, labels)).__getitem__)
-    return tuple(map(labels.__getitem__, order)), np.array(order, np.int32)
+def in_order(labels: Sequence[Label], order: Any = None) -> tuple[tuple[Label, ...], Array]:
+    """Sorted, so that indices do not depend on the order of discovery; and where each of them was, if not known."""
+    if order is None:
+        try:
+            order = sorted(range(len(labels)), key=labels.__getitem__)
+        except TypeError:
+            order = sorted(range(len(labels)), key=list(map(repr, labels)).__getitem__)
+    order = np.array(order, np.int32)
+    return tuple(np.fromiter(labels, object, len(labels))[order].tolist()), order
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 import contextlib
 from array import array
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 
 import numpy as np
 
 from fasp_envs.stochastic.distributions import outcomes
-from fasp_envs.stochastic.labels import label_bytes
+from fasp_envs.stochastic.labels import Census
 from fasp_envs.tabular.calls import among, blame, call_all, place_of
 from fasp_envs.tabular.draws import Draws
 from fasp_envs.tabular.observations import Sensing
@@ -33,7 +34,8 @@ class Search:
         self.steps = Draws(f"{rules.name}.transition")
         self.terminal = bytearray()
         self._moves, self._move_counts = array("I"), array("I")
-        self._label_bytes = self._counted = 0
+        self._packed = cache(lambda moves: array("I", moves).tobytes())
+        self.census = Census()
 
     def run(self, roots: Sequence[Label]) -> None:
         states, size, narrow, many = self.steps.labels, 1, 0, MANY_OUTCOMES
@@ -69,11 +71,11 @@ class Search:
         if None in self.steps.index:
             self.steps.refuse([None], lambda _: "it returned None; is a `return` missing?", place)
         self.terminal.extend(over)
-        self._moves.frombytes(b"".join(options))
+        self._moves.frombytes(b"".join(map(self._packed, options)))
         self._move_counts.fromlist(list(map(len, options)))
         self._check_size()
 
-    def _transitions(self, states: list[Label], options: list[array[int]]) -> list[Label]:
+    def _transitions(self, states: list[Label], options: list[tuple[int, ...]]) -> list[Label]:
         """The rule's result for each move of each state. Python calls it more quickly so than `map` or `*` does."""
         rule, (*movers, actions), results = self.rules.transition, self.rules.columns, []
         try:
@@ -88,11 +90,11 @@ class Search:
 
     def _check_size(self) -> None:
         name, states = self.rules.name, self.steps.labels
-        self._label_bytes, self._counted = self._label_bytes + label_bytes(states[self._counted :]), len(states)
+        self.census.add(states[self.census.count :])
         count = min(len(states), limits.rule_states + 1)  # so that the message does not depend on the batch
         limits.check("rule_states", count, f"{name} has at least {{}} states")
         limits.check("entries", len(self.steps.columns), f"{name} has at least {{}} transitions")
-        limits.check("label_bytes", self._label_bytes, f"{name}'s states take at least {{}} bytes")
+        limits.check("label_bytes", self.census.size, f"{name}'s states take at least {{}} bytes")
 
     def _dive(self) -> None:
         """Go on from new state to new state. That fills the batches of a narrow game, and soon shows an endless one."""

@@ -1,7 +1,6 @@
 """Which moves Python rules let be made in each state: those of whoever may have the turn, that `allowed` gives."""
 
 import itertools
-from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -16,8 +15,6 @@ from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.util.checks import suggest
 from fasp_envs.util.errors import ModelError
 from fasp_envs.util.types import Array, Label
-
-NO_MOVES = array("I")
 
 
 class Turns:
@@ -47,14 +44,14 @@ class MoveFinder:
         self.rules, self.sensing = rules, sensing
         self.is_masked = bool(rules.allowed and rules.masks_bind)
         self.turns = Turns(f"{rules.name}.turn", rules.turn, rules.agents) if rules.turn else None
-        self._known: dict[Any, array[int]] = {}
+        self._known: dict[Any, tuple[int, ...]] = {}
 
-    def add(self, states: list[Label], over: list[bool]) -> list[array[int]]:
+    def add(self, states: list[Label], over: list[bool]) -> list[tuple[int, ...]]:
         """The moves of each of the next states."""
         self.sensing.add(states)
         if not (self.turns or self.is_masked):
             every = self._moves(((),), None)
-            return [NO_MOVES if own else every for own in over]
+            return [() if own else every for own in over]
         goes_on = [not own for own in over]
         live = list(itertools.compress(states, goes_on))
         parts: list[Iterable[Any]] = [self.turns.add(live) if self.turns else [()] * len(live)]
@@ -63,14 +60,14 @@ class MoveFinder:
         for key, state in dict(zip(keys, live)).items():
             self._moves(key, state)
         found = map(self._known.__getitem__, keys)
-        return [next(found) if own else NO_MOVES for own in goes_on]
+        return [next(found) if own else () for own in goes_on]
 
-    def find(self, state: Label) -> array[int]:
+    def find(self, state: Label) -> tuple[int, ...]:
         """Those of a state that is not terminal, and is not recorded."""
         due = tuple(who for who, _ in outcomes(self.rules.turn(state))) if self.rules.turn else ()
         return self._moves((due, *self.sensing.legal_in(state)) if self.is_masked else (due,), state)
 
-    def _moves(self, key: Any, state: Label) -> array[int]:
+    def _moves(self, key: Any, state: Label) -> tuple[int, ...]:
         """The key is who may move, and then any legal actions as `Sensing.last_legal` gives them."""
         if key not in self._known:
             rules, (due, *legal), found = self.rules, key, set[int]()
@@ -89,5 +86,5 @@ class MoveFinder:
                     found.update(offsets[seat] + action for seat, own in parts for action in own)
                 else:
                     found.update(map(sum, itertools.product(*([offsets[s] * a for a in own] for s, own in parts))))
-            self._known[key] = array("I", sorted(found | {rules.moves.count - 1} if NATURE in due else found))
+            self._known[key] = tuple(sorted(found | {rules.moves.count - 1} if NATURE in due else found))
         return self._known[key]

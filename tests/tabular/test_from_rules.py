@@ -146,3 +146,29 @@ def test_a_long_narrow_game_is_listed_whole():
             return rung == 3000
 
     assert set(Ladder().tables().states) == {*range(3001), *range(-1, -3000, -2)}
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [5, -3, 2**31 - 1, -(2**31), 0],
+        [(1, -2), (-1, 7), (1, -3), (300, 0)],
+        [((2, 1), 0), ((1, 9), 5), ((1, 9), -5)],
+        [(1, 2), (1,), (0, 5, 5), (1, 1)],  # as many parts in all as if each had two
+        [((1,), 2), ((1, 0), 1), ((), 3)],
+        [(2**40, 1), (3, 2), (-(2**40), 0)],
+        [(1, 0.5), (1, 0), (0, 2)],
+        [tuple(range(30)), (-1,) * 30],
+    ],
+)
+def test_states_are_sorted_as_python_sorts_them(labels):
+    class Tour(fasp.FASP):
+        actions, initial = ("on",), labels[0]
+
+        def transition(self, state, action):
+            return labels[labels.index(state) - 1]
+
+        def measures(self, state):
+            return 1
+
+    assert Tour().tables().states == tuple(sorted(labels))
