@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from fasp_envs.catalogue import spec_of
 from fasp_envs.model.game import GameLike
@@ -25,21 +26,31 @@ def seat_policies(
 
     Names such as "optimal" mean what they do under `discount`. Files are still checked against the game itself.
     """
-    meant = cache(lambda: spec if discount in (None, spec.discount) else spec.with_discount(discount))
+    names = _Names(spec, discount)
+    every = (*SOLVED_NAMES, *spec.named_policies())
+    return resolve(spec, policies, wanted, {name: partial(names.policy, name) for name in every})
 
-    @cache
-    def solved() -> Mapping[str, PolicyLike]:
+
+@dataclass
+class _Names:
+    """What names mean under a discount. Nothing is solved until it is asked for."""
+
+    spec: GameSpec
+    discount: float | None
+
+    @cached_property
+    def meant(self) -> GameSpec:
+        return self.spec if self.discount in (None, self.spec.discount) else self.spec.with_discount(self.discount)
+
+    @cached_property
+    def solved(self) -> Mapping[str, PolicyLike]:
         from fasp_envs.analysis.solutions.solve import optimal_policies  # an environment should not wait for scipy
 
-        return optimal_policies(meant())
+        return optimal_policies(self.meant)
 
-    def named(name: str, agent: str) -> PolicyLike:
-        own = meant().named_policies().get(name) if name in SOLVED_NAMES else spec.named_policies()[name]
-        return own(agent) if own else solved()[agent]
-
-    return resolve(
-        spec, policies, wanted, {name: partial(named, name) for name in (*SOLVED_NAMES, *spec.named_policies())}
-    )
+    def policy(self, name: str, agent: str) -> PolicyLike:
+        own = self.meant.named_policies().get(name) if name in SOLVED_NAMES else self.spec.named_policies()[name]
+        return own(agent) if own else self.solved[agent]
 
 
 def seat_everyone(spec: GameSpec, policies: PolicyLike, criterion: Criterion | None = None) -> list[Policy]:

@@ -48,6 +48,10 @@ def _masks_parameter(function: Any) -> inspect.Parameter | None:
     return next(iter([*named, *(own for own in rest[:1] if own.default is own.empty)]), None)
 
 
+def _own_views(spec: GameSpec) -> list[ObservationSpec]:
+    return [ObservationSpec(spec, (seat,)) for seat in range(len(spec.agents))]
+
+
 @dataclass(frozen=True)
 class FeaturePolicy(PolicyForm):
     source: Any
@@ -83,13 +87,14 @@ class FeaturePolicy(PolicyForm):
         raise PolicyError(f"this model was made for {', '.join(seating.agents)}, not for {spec.name}")
 
     def seated(self, seater: Seater, seat: int) -> list[Policy]:
-        spec, seating = seater.spec, seating_of(self.source, seater.spec)
+        spec = seater.spec
         if hasattr(self.source, "predict"):
+            seating = seating_of(self.source, spec)
             seats = tuple(map(spec.seat, seating.agents)) if seating and seating.joint else (seat,)
             return seat_model(self.source, self.normalizer, self.transfer, self.stacking, spec, seats)
         masked = bool(self.masked) if self.takes_masks else self.masked
         return [
-            FunctionPolicy(spec, (seat,), self.call, ObservationSpec(spec, (seat,)), self.takes_masks, None, masked)
+            FunctionPolicy(spec, (seat,), self.call, spec.derived(_own_views)[seat], self.takes_masks, None, masked)
         ]
 
 

@@ -87,16 +87,19 @@ def _add_turns(turns: Array | None, others: AliasBuilder) -> tuple[int, Any]:
 def _layout(tables: BaseTables, has_one_mover: bool) -> tuple[Array | slice, Array, int]:
     """Which row of the tables each row of `steps` is; and `offsets` and `moves`.
 
-    With turns, each mover has a row for any action that may be read. A state with one mover has only its rows.
+    With turns, nature's row comes once for each action that may be read. A state with one mover has only its rows.
     """
     moves = tables.moves
     if tables.turns is None or isinstance(tables, LegalTables):
         return slice(None), moves.offsets, moves.count
-    counts, width = np.array([*moves.action_counts, 1]), max(moves.action_counts)
-    own = moves.offsets[:, None] + np.minimum(np.arange(width), counts[:, None] - 1)
-    chosen = own[tables.turns.argmax(1)] if has_one_mover else own.reshape(1, -1)
+    if has_one_mover:
+        lasts = np.append(moves.offsets[1:], moves.count) - 1
+        own = np.minimum(moves.offsets[:, None] + np.arange(max(moves.action_counts)), lasts[:, None])
+        chosen, offsets = own[tables.turns.argmax(1)], np.zeros_like(moves.offsets)
+    else:
+        chosen, offsets = np.arange(moves.count - 1 + moves.action_counts[-1]).clip(max=moves.count - 1), moves.offsets
     places = np.arange(tables.size)[:, None] * moves.count + chosen
-    return places.ravel(), np.arange(len(counts)) * width * (not has_one_mover), places.shape[1]
+    return places.ravel(), offsets, places.shape[1]
 
 
 def _vector(tables: BaseTables, label: Label) -> Array:

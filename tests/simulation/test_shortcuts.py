@@ -105,3 +105,29 @@ def test_dealing_in_poker_plays_as_natures_own_turn_does(name, monkeypatch):
     is_dealt, *quick = every_way()
     monkeypatch.setattr(table_rules, "opening_deal", lambda *_: None)
     assert is_dealt and every_way() == (False, *quick)
+
+
+@pytest.mark.parametrize("is_drawn", [False, True])
+def test_natures_turn_reads_no_agents_action(is_drawn):
+    class Uneven(fasp.AMAFASP):
+        agents, actions, initial = ("a", "b"), {"a": (1, 2), "b": (1, 2, 3, 4)}, 0
+
+        def turn(self, state):
+            return fasp.uniform(["a", "b", "nature"]) if is_drawn else ("a", "b", "nature")[state % 3]
+
+        def transition(self, state, agent, action):
+            return (state + (5 if agent == "nature" else action)) % 7
+
+        def transition_measures(self, state, agent, action, next_state):
+            return {"a": 0, "b": agent == "nature"}
+
+    env, reached = fasp.batch_env(Uneven(), 500), set()
+    env.reset(0)
+    for actions in np.random.default_rng(0).integers([2, 4], size=(10, 500, 2)):
+        before, movers = np.array(env.get_state().labels), env.turn
+        deals = env.step(actions)[1][:, 1].astype(int)
+        moved = 1 + actions[np.arange(500), movers] + 5 * deals
+        reached |= set(deals.tolist())
+        is_first = env.get_state().arrays["clock"] == 1  # which also reports any deals that came before it
+        assert (is_first | (np.array(env.get_state().labels) == (before + moved) % 7)).all()
+    assert len(reached) > 1

@@ -1,5 +1,6 @@
 """The `fasp` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -36,6 +37,7 @@ for _command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops the workers, and keeps results
+    gc.set_threshold(20_000)  # each step's infos would otherwise set off searches through all of torch's objects
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
