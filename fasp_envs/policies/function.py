@@ -66,6 +66,7 @@ class FunctionPolicy(Policy):
 
 def reactive_probabilities(policy: Policy, indices: Array) -> Array:
     """(n, joint actions) for (n, agents) observation indices, a piece at a time so that the features fit in memory."""
+    if len(indices) <= TABULATION_BATCH:
+        return policy.probabilities(np.zeros((len(indices), 0)), ObservationBatch(indices))
     pieces = (indices[first : first + TABULATION_BATCH] for first in range(0, len(indices), TABULATION_BATCH))
-    first, *rest = (policy.probabilities(np.zeros((len(own), 0)), ObservationBatch(own)) for own in pieces)
-    return np.vstack([first, *rest]) if rest else first
+    return np.vstack([reactive_probabilities(policy, own) for own in pieces])

@@ -66,7 +66,11 @@ def mask_table(spec: GameSpec) -> Array:
     return stack_padded([spec.masks(agent) for agent in spec.agents])
 
 
-def _own_masks(spec: GameSpec) -> list[Array]:
+def _feature_tables(spec: GameSpec) -> list[Array]:
+    return list(map(spec.features, spec.agents))
+
+
+def _mask_tables(spec: GameSpec) -> list[Array]:
     return list(map(spec.masks, spec.agents))
 
 
@@ -133,8 +137,8 @@ class ObservationSpec:
         return index
 
     def features(self, batch: ObservationBatch) -> Array:
-        if len(self.seats) == 1 and not self.pad_to:
-            return self._own_features(batch, self.seats[0])
+        if len(self.seats) == 1 and batch.features is None and not self.pad_to:
+            return self.spec.derived(_feature_tables)[self.seats[0]].take(batch.indices[:, self.seats[0]], axis=0)
         parts = [self._own_features(batch, seat) for seat in self.shown_seats]
         if len(parts) == 1 and parts[0].shape[1] == self.width:
             return parts[0]
@@ -144,7 +148,7 @@ class ObservationSpec:
     def masks(self, batch: ObservationBatch) -> Array:
         """Over flat joint actions, or each seat's side by side."""
         if len(self.seats) == 1 and batch.features is None:
-            return self.spec.derived(_own_masks)[self.seats[0]].take(batch.indices[:, self.seats[0]], axis=0)
+            return self.spec.derived(_mask_tables)[self.seats[0]].take(batch.indices[:, self.seats[0]], axis=0)
         return self.joint_masks(seat_masks(self.spec, batch, self.seats))
 
     def joint_masks(self, padded: Array) -> Array:
@@ -162,5 +166,5 @@ class ObservationSpec:
 
     def _own_features(self, batch: ObservationBatch, seat: int) -> Array:
         if batch.features is None:
-            return self.spec.features(self.spec.agents[seat]).take(batch.indices[:, seat], axis=0)
+            return self.spec.derived(_feature_tables)[seat].take(batch.indices[:, seat], axis=0)
         return batch.features[:, batch.seats.index(seat), : self.spec.feature_widths[seat]]

@@ -87,4 +87,6 @@ def _state_of(generator: Any) -> Any:
 def _plain(state: Any) -> Any:
     if isinstance(state, dict):
         return [_plain(part) for part in state.values()]
-    return np.asarray(state).tobytes() if hasattr(state, "shape") else state
+    if hasattr(state, "shape"):
+        return (state if isinstance(state, np.ndarray) else state.numpy()).tobytes()
+    return state
