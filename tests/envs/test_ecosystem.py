@@ -169,8 +169,11 @@ def test_a_batch_survives_read_only_arrays(name):
 @pytest.mark.parametrize("damage", [lambda old: old[:40], lambda old: old[:-900] + bytes(300) + old[-600:]])
 def test_a_damaged_kernel_cache_is_rebuilt(monkeypatch, suffix, damage):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(Path("cache").resolve()))
-    program = "import numpy as np\nfrom fasp_envs.policies.actions import _largest\nprint(_largest(np.arange(5)))"
+    program = (
+        "import numpy as np\nfrom fasp_envs.policies.actions import _copy_below\n"
+        "print(_copy_below(np.arange(5), 5, out := np.zeros(5, int)), out[-1])"
+    )
     python(program)
     for path in (paths := list(Path("cache").rglob(f"*.{suffix}"))):
         path.write_bytes(damage(path.read_bytes()))
-    assert paths and python(program).stdout == "4\n"
+    assert paths and python(program).stdout == "True 4\n"
