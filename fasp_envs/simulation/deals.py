@@ -77,7 +77,8 @@ def _played(spec: GameSpec) -> tuple[Array, Transitions, Array]:
     if spec.redraws_masked and tables.sensing.is_certain:
         own = ~is_played
         seats, actions = movers[own], moves[own] - tables.moves.offsets[movers[own]]
-        is_played[own] = mask_table(spec)[seats, tables.signals[tables.sensing.indices[states[own]], seats], actions]
+        seen = tables.shown_in(states[own])[np.arange(len(seats)), seats]
+        is_played[own] = mask_table(spec)[seats, seen, actions]
     else:
         is_played[:] = True
     steps = tables.entries(rows := (states * tables.moves.count + moves)[is_played])

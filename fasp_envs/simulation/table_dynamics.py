@@ -19,7 +19,7 @@ class TableSampler(NamedTuple):
     turn_row: int  # the first seat's, if each state has one mover; and else 0
     facts: Array  # (states, 1 + agents): twice the turn's row, plus 1 if the game is over; and any certain observations
     signals: Array  # flat, or empty if they are certain
-    offsets: Array  # as in `Moves`
+    offsets: Array  # as in `Moves`, but 0 where a state has only its one mover's rows
     moves: int
     listed: Array | None  # where only legal moves have rows: those rows' numbers, and then where each state's begin
 
