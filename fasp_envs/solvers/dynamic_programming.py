@@ -7,7 +7,7 @@ import numpy as np
 from fasp_envs.jit.decorators import kernel
 from fasp_envs.solvers.criterion import PRECISION, TOLERANCE
 from fasp_envs.solvers.mdp import MDP, MDPSolution
-from fasp_envs.solvers.sweeps import sweep
+from fasp_envs.solvers.sweeps import row_product, sweep
 from fasp_envs.util.types import Array
 
 # From (P * A,) action values, write the (S,) state values and the (P * A,) policy. Returns how far off they may be.
@@ -24,10 +24,7 @@ def _back_up(
     indptr: Array, indices: Array, probabilities: Array, rewards: Array, discount: float, values: Array, out: Array
 ) -> None:
     for row in range(len(out)):
-        total = 0.0
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            total += probabilities[entry] * values[np.uint32(indices[entry])]
-        out[row] = rewards[row] + discount * total
+        out[row] = rewards[row] + discount * row_product(indptr, indices, probabilities, row, values)
 
 
 @kernel
@@ -118,7 +115,8 @@ def modified_policy_iteration(
         record, patience = (spread, 8) if spread < 0.9 * record else (record, patience - 1)
         if patience > 0 and discount < 1:
             _restrict_to_policy(mdp.arrays(), first_rows, policy, chain)
-            sweep(*chain, discount, values, improved, max(spread / 100, goal / 4), 60)
+            share = spread / max(100 * spread, peak)  # near the end, each round squares the error
+            sweep(*chain, discount, values, improved, max(share * spread, goal / 4), 60)
     reach = discount / (1 - discount) if discount < 1 else 0.0
     values = (improved + (low + high) / 2 * reach) * ~mdp.terminal  # MacQueen's extrapolation
     sizes = abs(values)

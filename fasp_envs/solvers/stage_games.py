@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fasp_envs.jit.decorators import kernel
+from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.solvers.matrix_games import Workspace, minimax, workspace
 from fasp_envs.util.errors import ConvergenceError
 from fasp_envs.util.types import Array
@@ -19,24 +19,54 @@ DIGITS = 80
 
 @kernel
 def _play_matrices(layout: Array, work: Workspace, q: Array, floor: float, out: Any) -> None:
-    values, policy, gaps, is_astray, rows, columns = out
+    """The strategies and the policy must come as zeros."""
+    values, policy, gaps, is_astray, rows, columns, hints = out
     height, width = layout.shape
     for state in range(len(q)):
+        best_row, best_column = hints[state, 0], hints[state, 1]
+        if _is_first_saddle(layout, q[state], best_row, best_column):
+            cell = layout[best_row, best_column]
+            rows[state, best_row] = columns[state, best_column] = policy[state, cell] = 1
+            values[state], gaps[state], is_astray[state] = q[state, cell], 0, False
+            continue
         for row in range(height):
             for column in range(width):
-                work.payoffs[row, column] = q[state, np.uint64(layout[row, column])]
+                work.payoffs[row, column] = q[state, layout[row, column]]
         low, high = minimax(work)
         size = 0.0
         for row in range(height):
-            rows[state, row] = work.rows[row]
-            for column in range(width):
-                probability = work.rows[row] * work.columns[column]
-                policy[state, np.uint64(layout[row, column])] = probability
-                size += probability * abs(work.payoffs[row, column])
+            if work.rows[row]:
+                rows[state, row], hints[state, 0] = work.rows[row], row
+                for column in range(width):
+                    policy[state, layout[row, column]] = probability = work.rows[row] * work.columns[column]
+                    size += probability * abs(work.payoffs[row, column])
         for column in range(width):
-            columns[state, column] = work.columns[column]
+            if work.columns[column]:
+                columns[state, column], hints[state, 1] = work.columns[column], column
         values[state], gaps[state] = (low + high) / 2, high - low
         is_astray[state] = not high - low <= ACCEPTED_GAP * max(size, floor)
+
+
+@inline
+def _is_first_saddle(layout: Array, q: Array, row: int, column: int) -> bool:
+    """Whether `minimax` would choose this cell. Its row and column mostly tell, without the rest of the matrix."""
+    return _is_first_safest(layout, q, row, column, 1.0) and _is_first_safest(layout.T, q, column, row, -1.0)
+
+
+@inline
+def _is_first_safest(layout: Array, q: Array, row: int, column: int, sign: float) -> bool:
+    """Whether no row gains more in this column, and each earlier one gains less in some column."""
+    value = sign * q[layout[row, column]]
+    for other in range(len(layout)):
+        worst = sign * q[layout[other, column]]
+        if not worst <= value:
+            return False
+        if other < row and worst == value:
+            for reply in range(layout.shape[1]):
+                worst = min(worst, sign * q[layout[other, reply]])
+            if worst == value:
+                return False
+    return True
 
 
 class StageGames:
@@ -49,8 +79,9 @@ class StageGames:
     """
 
     def __init__(self, layout: Array, count: int, unit: float) -> None:
-        self.layout, self.unit, self.work = layout, unit, workspace(*layout.shape)
+        self.layout, self.unit, self.work = layout.astype(np.uint64), unit, workspace(*layout.shape)
         self.rows, self.columns = np.empty((count, len(layout))), np.empty((count, layout.shape[1]))
+        self._hints = np.zeros((count, 2), np.uint32)  # a cell in use; saddle points seldom move between solves
 
     def solve(self, q: Array, values: Array, policy: Array) -> float:
         """From (S * A,) payoffs, write the (S,) values and the (S * A,) joint policy. Returns the largest gap."""
@@ -58,8 +89,10 @@ class StageGames:
         gaps, is_astray, floor = np.empty(len(q)), np.empty(len(q), bool), self.unit
         if q.max() < floor:  # seldom, so `abs` seldom copies q
             floor = min(floor, float(abs(q).max()))
-        _play_matrices(self.layout, self.work, q, floor, (values, policy, gaps, is_astray, self.rows, self.columns))
-        for state in np.flatnonzero(is_astray).tolist():  # rounding misled the quick simplex
+        policy[:] = self.rows[:] = self.columns[:] = 0
+        out = values, policy, gaps, is_astray, self.rows, self.columns, self._hints
+        _play_matrices(self.layout, self.work, q, floor, out)
+        for state in is_astray.nonzero()[0].tolist():  # rounding misled the quick simplex
             payoffs = q[state, self.layout]
             found = None
             if payoffs.size > QUICK_DECIMAL_CELLS:

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from fasp_envs.jit.decorators import kernel
+from fasp_envs.jit.decorators import inline, kernel
 from fasp_envs.util.types import Array, Sparse
+
+
+@inline
+def row_product(indptr: Array, indices: Array, probabilities: Array, row: int, x: Array) -> float:
+    """A sparse matrix's row times x."""
+    total, entry, end = 0.0, np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+    while entry != end:  # quicker than `range`, for rows of a few entries
+        total += probabilities[entry] * x[np.uint32(indices[entry])]
+        entry += np.uint64(1)
+    return total
 
 
 @kernel
@@ -26,10 +36,7 @@ def sweep(
     for count in range(2 * ((most + 1) // 2)):
         low, high = np.inf, -np.inf
         for row in range(len(x)):
-            total = 0.0
-            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                total += probabilities[entry] * x[np.uint32(indices[entry])]
-            spare[row] = source[row] + discount * total
+            spare[row] = source[row] + discount * row_product(indptr, indices, probabilities, row, x)
             low, high = min(low, spare[row] - x[row]), max(high, spare[row] - x[row])
         x, spare = spare, x
         if count % 2 and high - low <= goal:

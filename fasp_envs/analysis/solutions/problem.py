@@ -118,7 +118,8 @@ class SolutionProblem:
         model, factor, induced = self.model, self._factor, self.induced
         first, opposed = self.mdp.start_value(found.values), opposition(model)
         second = opposed.convert(first, 0, 1) if opposed else first
-        values = factor * np.where(np.isin(range(len(model.agents)), model.sides[0]), first, second) + 0.0  # never -0.0
+        values = factor * np.array([first if seat in model.sides[0] else second for seat in range(len(model.agents))])
+        values += 0.0  # never -0.0
 
         def by_state() -> Array:
             later = (induced.transitions @ found.values).reshape(len(found.values), -1)
