@@ -120,7 +120,7 @@ class BatchEnv(View):
             self._require_legal(chosen, self._players)
         info: dict[str, Any] = {}
         if self._expects_ends and simulator.is_kernel_only:
-            ended, out, (observations, masks, masked, last_seen) = simulator.step_and_restart(chosen)
+            ended, out, (observations, masks, masked, last_seen, turns) = simulator.step_and_restart(chosen)
             last, rewards, terminated, truncated, last_masks = out
             if self.mode != "features":
                 last = self._in_mode(last, last_masks, last_seen)
@@ -134,13 +134,14 @@ class BatchEnv(View):
             if ended:
                 simulator.restart_ended()
                 observations = self._observations()
+            turns = simulator.movers() if self.game_spec.turn_taking else ()
         # Where no episode ends, one array serves as both kinds of observation.
         self._expects_ends = 0 < ended < self.num_envs and not self.details
         if masked.size:
             info["illegal_action"] = masked if self._is_whole else masked[:, self._players]
         info["final_obs"] = last
-        if self.game_spec.turn_taking:
-            info["turn"] = simulator.movers()
+        if len(turns):
+            info["turn"] = turns
         if self.render_mode == "human":
             self.render()
         return observations, rewards, terminated, truncated, info

@@ -1,19 +1,19 @@
 """Stepping from one decision to the next, with each player's account of rewards since its own last one."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fasp_envs.jit.decorators import kernel, specialise
+from fasp_envs.jit.held import Held, contents, hold
 from fasp_envs.jit.intrinsics import copy_items, select
 from fasp_envs.jit.rules import Dynamics
 from fasp_envs.policies.observations import ObservationSpec
 from fasp_envs.simulation.buffers import Recycler
 from fasp_envs.simulation.episodes import ENDED, RESTART, SHOW, SKIP, STEP, TERMINATED, TRUNCATED
 from fasp_envs.simulation.features import NO_TABLE, WIDE, Features, copy_row, tabled_features
-from fasp_envs.simulation.layout import BatchState
 from fasp_envs.simulation.masks import distinct_masks, mask_finder
 from fasp_envs.simulation.simulator import Simulator
 from fasp_envs.simulation.step_kernel import MOST_TURNS
@@ -79,6 +79,19 @@ class _Turn(NamedTuple):
     discount: float
     commands: Array
     queue: Array  # (2, envs): those that have a command; and scratch
+    paid: Array  # (envs, players)
+
+
+class _Bound:
+    """A kernel with its lasting arguments. Working out their types at each call would take as long as the call."""
+
+    def __init__(self, function: Callable[..., Any], *lasting: Any) -> None:
+        self._function, self._lasting = function, hold(*lasting)
+        self.call: Callable[..., Any] = self._first_call
+
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = partial(specialise(self._function, self._lasting, *arguments), self._lasting)
+        return self.call(*arguments)
 
 
 class Decider:
@@ -87,12 +100,32 @@ class Decider:
     def __init__(self, simulator: Simulator) -> None:
         self.simulator, spec, shape = simulator, simulator.spec, (simulator.count, len(simulator.players))
         self.accounts = Accounts(np.zeros(shape), np.ones(shape), np.full(shape, -1), np.zeros(shape[0], np.int64))
-        self._kernels = dict[Any, Callable[..., Any]]()
-        self._seats = np.array(simulator.players)
-        self._slots = np.full(len(spec.agents) + 1, -1 if spec.turn_taking else 0)  # by mover
-        self._slots[self._seats] = np.arange(shape[1]) * spec.turn_taking
         self._blank_features = Recycler((shape[0], max(spec.feature_widths)), np.float32)
         self._legal = np.zeros((shape[0], max(spec.action_counts)), bool)
+        self._bind()
+
+    def _bind(self) -> None:
+        """Give each kernel its lasting arguments. None of this is pickled."""
+        simulator, accounts, spec = self.simulator, self.accounts, self.simulator.spec
+        batch, seats, rules = simulator.batch, np.array(simulator.players), rules_of(spec)
+        slots = np.full(len(spec.agents) + 1, -1 if spec.turn_taking else 0)
+        slots[seats] = np.arange(len(seats)) * spec.turn_taking
+        self._queue = queue = np.empty((2, simulator.count), np.uint32)
+        paid = simulator.out.rewards
+        turn = _Turn(batch.status, batch.movers, slots, float(spec.discount), simulator.commands, queue, paid)
+        widths = max(spec.feature_widths), max(spec.action_counts)
+        show = _shower(rules.dynamics, rules.encodes, spec.has_masks, *widths)
+        self._take = _Bound(_take, accounts, seats, self._legal, simulator.actions)
+        self._settle = _Bound(_settler(len(seats)), accounts, turn)
+        self._write = _Bound(show, rules.constants(), batch, accounts, seats, _tables(spec), self._legal)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not isinstance(value, _Bound)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays may have been mapped as read-only."""
+        vars(self).update(state, accounts=Accounts(*map(np.array, state["accounts"])), _legal=np.array(state["_legal"]))
+        self._bind()
 
     def reset(self) -> Decision:
         self._open(None)
@@ -112,16 +145,8 @@ class Decider:
     def step(self, actions: Array) -> Decision:
         """Take (envs,) actions, each of which its mover has."""
         simulator, slots = self.simulator, self.accounts.slots
-        self._call(
-            _take,
-            self.accounts,
-            self._seats,
-            self._legal,
-            actions,
-            simulator.actions,
-            masked := np.empty(len(slots), bool),
-        )
-        if simulator.spec.turn_taking or slots[0] == len(self._seats) - 1:
+        self._take.call(actions, masked := np.empty(len(slots), bool))
+        if simulator.spec.turn_taking or slots[0] == len(simulator.players) - 1:
             return self.go_on(STEP, masked)
         slots += 1
         return self.go_on(SKIP, masked)
@@ -130,31 +155,18 @@ class Decider:
         """Carry out a command everywhere, and then take turns and begin episodes until a player is to move."""
         simulator, spec, (count, players) = self.simulator, self.simulator.spec, self.accounts.rewards.shape
         ending = np.zeros(count, bool), np.zeros(count, bool), np.zeros((count, players)), np.zeros((count, players))
-        commands, queue, final_features = np.full(count, command, np.uint8), np.empty((2, count), np.uint32), None
-        turn = _Turn(simulator.batch.status, simulator.batch.movers, self._slots, float(spec.discount), commands, queue)
-        queue[0], active, turns = simulator.batch.numbers, count * (command != SKIP), 0
+        commands, final_features, active, turns = simulator.commands, None, count * (command != SKIP), 0
+        commands.fill(command)
+        self._queue[0] = simulator.batch.numbers
         while active:
             if (turns := turns + 1) > MOST_TURNS // 100:
                 raise RuntimeError(f"in {spec.name}, the turn never comes to any of {spec.names(simulator.players)}")
-            simulator.play(commands, simulator.actions)
-            active, late = self._call(_settler(players), self.accounts, turn, simulator.out.rewards, ending, active)
+            simulator.checked(simulator.play_commands())
+            active, late = self._settle.call(ending, active)
             if late:
                 final_features = self._final_features(final_features, ending[1] & (commands == RESTART))
         masked = np.zeros(count, bool) if masked is None else masked
         return Decision._make((*self._show(), *ending, final_features, masked))
-
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Working out the types of these arguments at each call would take as long as the call."""
-        if function not in self._kernels:
-            self._kernels[function] = specialise(function, *arguments)
-        return self._kernels[function](*arguments)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kernels": {}}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Arrays may have been mapped as read-only."""
-        vars(self).update(state, accounts=Accounts(*map(np.array, state["accounts"])), _legal=np.array(state["_legal"]))
 
     def _final_features(self, known: Array | None, where: Array) -> Array:
         simulator, spec = self.simulator, self.simulator.spec
@@ -163,15 +175,12 @@ class Decider:
         return np.where(where[:, None, None], seen, np.float32(0) if known is None else known)
 
     def _show(self) -> tuple[Array, ...]:
-        simulator, spec, rules = self.simulator, self.simulator.spec, rules_of(self.simulator.spec)
-        count, widths = simulator.count, spec.feature_widths
-        features = self._blank_features()
-        if len(set(widths)) > 1:
+        count, features = self.simulator.count, self._blank_features()
+        if len(set(self.simulator.spec.feature_widths)) > 1:
             features[:] = 0
-        shown = features, self._legal, *(np.empty(count, kind) for kind in (np.int64, np.int64, float, float))
-        show = _shower(rules.dynamics, rules.encodes, spec.has_masks, max(widths), max(spec.action_counts))
-        self._call(show, rules.constants(), simulator.batch, self.accounts, self._seats, spec.derived(_tables), shown)
-        return self.accounts.slots.copy(), features, self._legal.copy(), *shown[2:]
+        rest = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count), np.empty(count)
+        self._write.call(features, *rest)
+        return self.accounts.slots.copy(), features, self._legal.copy(), *rest
 
     def is_legal(self, actions: Array) -> Array:
         return np.asarray(self._legal[np.arange(len(actions)), actions])
@@ -183,7 +192,8 @@ def _tables(spec: Any) -> tuple[Features, Array, Array]:
 
 
 @kernel
-def _take(accounts: Accounts, seats: Array, legal: Array, chosen: Array, actions: Array, masked: Array) -> None:
+def _take(lasting: Held, chosen: Array, masked: Array) -> None:
+    accounts, seats, legal, actions = contents(lasting)
     for env in range(len(chosen)):
         slot, action = np.uint64(accounts.slots[env]), chosen[env]
         accounts.rewards[env, slot], accounts.discounts[env, slot], accounts.previous[env, slot] = 0, 1, action
@@ -193,14 +203,14 @@ def _take(accounts: Accounts, seats: Array, legal: Array, chosen: Array, actions
 @cache
 def _settler(players: int) -> Callable[..., tuple[int, int]]:
     @kernel
-    def settle(accounts: Accounts, turn: _Turn, paid: Array, ending: Any, active: int) -> tuple[int, int]:
+    def settle(lasting: Held, ending: Any, active: int) -> tuple[int, int]:
         """Book what the commands of the queue's first `active` environments did, and write and queue the next ones.
 
         Returns how many there are, and how many episodes ran out of time. The first loop has no branch that chance
         decides.
         """
+        accounts, (statuses, movers, slots, discount, commands, queue, paid) = contents(lasting)
         (rewards, discounts, previous, _), (terminated, truncated, final_rewards, final_discounts) = accounts, ending
-        statuses, movers, slots, discount, commands, queue = turn
         if not players == rewards.shape[1] == discounts.shape[1] == previous.shape[1] == paid.shape[1]:
             return 0, 0  # never, but the compiler learns the shapes
         pending, ended, late, factors = 0, 0, 0, (1.0, discount)
@@ -235,8 +245,8 @@ def _shower(dynamics: Dynamics, encodes: bool, has_masks: bool, width: int, acti
     encode, find_mask = dynamics.encode, mask_finder(dynamics, has_masks)
 
     @kernel
-    def show(constants: Any, batch: BatchState, accounts: Accounts, seats: Array, tables: Any, shown: Any) -> None:
-        (table, kinds, masks), (features, legal, indices, previous, rewards, discounts) = tables, shown
+    def show(lasting: Held, features: Array, indices: Array, previous: Array, rewards: Array, discounts: Array) -> None:
+        constants, batch, accounts, seats, (table, kinds, masks), legal = contents(lasting)
         if features.shape[1] != width:
             return  # never, as in `settle`
         for env in range(len(features)):

@@ -75,8 +75,13 @@ class Sequel(NamedTuple):
     masks: Array
     masked: Array  # (envs, agents or 0) which of the step's own actions were masked
     seen: Array  # (envs, agents) the observation indices before the restarts
+    turns: Array  # (envs or 0,) int64 movers after them
 
 
 NO_SEQUEL = Sequel(
-    np.zeros((0, 0, 0), np.float32), np.zeros((0, 0, 0), np.int8), np.zeros((0, 0), bool), np.zeros((0, 0), np.int32)
+    np.zeros((0, 0, 0), np.float32),
+    np.zeros((0, 0, 0), np.int8),
+    np.zeros((0, 0), bool),
+    np.zeros((0, 0), np.int32),
+    np.zeros(0, np.int64),
 )

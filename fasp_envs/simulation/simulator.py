@@ -100,13 +100,14 @@ class Simulator:
         self.batch = blank_batch(count, agents, rules.bounds)
         self.observation_indices = self.batch.observations
         self.actions = self.last_actions = np.zeros((count, agents), np.int64)
+        self.commands = np.zeros(count, np.uint8)  # for `play_commands`
         self.measures = np.zeros((count, len(spec.measure_names) if details else 0))
         self.played = np.full((count, agents if details else 0), -1)
         self.masked = np.zeros((count, agents * spec.has_masks), bool)
         self._no_masks = np.empty((count, 0, max(spec.action_counts)), np.int8)
         self._writes_masks = masks
         self._blank_features = Recycler((count, len(self.players), self.width), np.float32)
-        self.out = self._blank_output(self._blank_features(), masks)
+        self.out = Output(*self._blank_output(self._blank_features(), masks))
         self.started = False
         self._max_cycles = max_cycles
         self.set_others(others)
@@ -136,15 +137,16 @@ class Simulator:
         self._max_cycles = None if cycles is None else check_integer("max_cycles", cycles, 1, most)
         self._bind()
 
-    def _blank_output(self, features: Array, masks: bool) -> Output:
+    def _blank_output(self, features: Array, masks: bool) -> tuple[Array, ...]:
+        """The fields of an `Output`."""
         (count, seats, _), none = features.shape, self._no_masks
         legal = np.empty((count, seats, none.shape[2]), np.int8) if masks else none
-        return Output(features, np.empty((count, seats)), np.empty(count, bool), np.empty(count, bool), legal)
+        return features, np.empty((count, seats)), np.empty(count, bool), np.empty(count, bool), legal
 
     def renew_output(self) -> Output:
         """Write to new arrays from now on, so that the last ones can be given away."""
         del self.out  # first, so that memory which is still in the cache is used again
-        self.out = out = self._blank_output(self._blank_features(), self._writes_masks)
+        self.out = out = Output(*self._blank_output(self._blank_features(), self._writes_masks))
         return out
 
     def _bind(self) -> None:
@@ -175,11 +177,17 @@ class Simulator:
         self._runners = {self.players: self._run_players}
         self.is_kernel_only = not (self.actors or self.is_noisy)
         self._is_waited_for = np.isin(np.arange(agents + 1), self.players) | self.single_turns
-        # For one environment whose outputs are read at once. Its step is a single call, which may return STALLED.
-        self.step_in_place: Callable[[], int] = self._step_in_place
         if self.count == 1:
             self.sole = Sole(spec, self.players, self.batch, self.actions, self.out, self.masked, details)
-            self.step_in_place = partial(self._run_players, step) if self.is_kernel_only else self._step_in_place
+            self.step_in_place = self._prepared(self._to_all[STEP])
+        if self.single_turns:
+            self.play_commands = self._prepared(self.commands)
+
+    def _prepared(self, commands: Array) -> Callable[[], int]:
+        """`play` for a caller who never renews `out`, as one call if the kernel needs no help. It may give STALLED."""
+        if self.is_kernel_only:
+            return partial(self._run_players, hold(commands, self.actions, self.out, NO_SEQUEL))
+        return partial(self.play, commands, self.actions)
 
     def _hold(self, shown: tuple[int, ...]) -> list[Held]:
         """Each thread's lasting arguments, for output about these seats."""
@@ -193,7 +201,8 @@ class Simulator:
         return held
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_setup", "_to_all", "_last_seen", "_runners", "_run_players", "_kernel", "step_in_place", "sole")
+        bound: tuple[str, ...] = ("_setup", "_to_all", "_last_seen", "_runners", "_run_players", "_kernel", "sole")
+        bound += ("step_in_place", "play_commands")
         return {name: value for name, value in vars(self).items() if name not in bound} | {
             "_checksum": self._checksum_now()
         }
@@ -247,13 +256,10 @@ class Simulator:
 
         Returns how many ended, and a new `Output` and `Sequel` as plain tuples, which are quicker to make.
         """
-        count, blank, last_masks = self.count, self._blank_features, self._no_masks
-        masks = last_masks
-        if self._writes_masks:
-            last_masks, masks = np.empty_like(self.out.masks), np.empty_like(self.out.masks)
-        rewards = np.empty((count, len(self.players)))
-        out: Any = blank(), rewards, np.empty(count, bool), np.empty(count, bool), last_masks
-        sequel: Any = blank(), masks, np.empty(self.masked.shape, bool), self._last_seen
+        out: Any = self._blank_output(self._blank_features(), self._writes_masks)
+        masks = np.empty_like(out[-1]) if self._writes_masks else self._no_masks
+        turns = np.empty(self.count * self.spec.turn_taking, np.int64)
+        sequel: Any = self._blank_features(), masks, np.empty(self.masked.shape, bool), self._last_seen, turns
         self.last_actions = actions
         ended = self._run_players(((self._to_all[STEP], actions, out, sequel), 0))
         return ended if ended >= 0 else self.checked(ended), out, sequel
@@ -302,9 +308,9 @@ class Simulator:
         """What is observed now in every environment, with these seats' features if no table lists them."""
         if not seats or not rules_of(self.spec).encodes:
             return ObservationBatch(self.observation_indices)
-        out = self._blank_output(np.empty((self.count, len(seats), max(self.spec.feature_widths)), np.float32), False)
-        self._run(self._to_all[SHOW], self.actions, seats, out)
-        return ObservationBatch(self.observation_indices, out.features, seats)
+        features = np.empty((self.count, len(seats), max(self.spec.feature_widths)), np.float32)
+        self._run(self._to_all[SHOW], self.actions, seats, Output(*self._blank_output(features, False)))
+        return ObservationBatch(self.observation_indices, features, seats)
 
     def label(self, env: int = 0) -> Label:
         """An environment's state as an ordinary value."""
@@ -341,9 +347,6 @@ class Simulator:
         drawn = np.empty(len(envs))
         draw_uniforms(self.batch.rng, envs, drawn)
         return drawn
-
-    def _step_in_place(self) -> int:
-        return self.play(self._to_all[STEP], self.actions)
 
     def play(self, commands: Array, actions: Array) -> int:
         """Carry out (environments,) commands. Returns how many episodes ended."""

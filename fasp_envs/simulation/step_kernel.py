@@ -284,6 +284,8 @@ def step_kernel(
                     total += report(setup, batch, low, count, out)
                 elif not is_sequel:
                     total += report(setup, batch, shown, len(shown), out)
+                for _, env in each(low, count * is_sequel * turn_taking):
+                    sequel.turns[env] = batch.movers[env]
                 write_masks(
                     constants, setup.masking, setup.shown, batch, shown, sequel.masks if is_sequel else out.masks
                 )
