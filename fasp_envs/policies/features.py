@@ -78,7 +78,7 @@ class FeaturePolicy(PolicyForm):
         return True
 
     def made_for(self, spec: GameSpec) -> Sequence[int] | None:
-        if inspect.isfunction(self.source) or (seating := seating_of(self.source, spec)) is None:
+        if (seating := seating_of(self.source, spec)) is None:
             return None
         if set(seating.agents) <= set(spec.agents):
             return [spec.seat(agent) for agent in seating.agents]

@@ -63,7 +63,7 @@ def split_joint(joint: Array, action_counts: tuple[int, ...]) -> Array:
 
 def mask_table(spec: GameSpec) -> Array:
     """(agents, most observations, most actions)."""
-    return stack_padded([spec.masks(agent) for agent in spec.agents])
+    return stack_padded(spec.derived(_mask_tables))
 
 
 def _feature_tables(spec: GameSpec) -> list[Array]:
@@ -137,8 +137,8 @@ class ObservationSpec:
         return index
 
     def features(self, batch: ObservationBatch) -> Array:
-        if len(self.seats) == 1 and batch.features is None and not self.pad_to:
-            return self.spec.derived(_feature_tables)[self.seats[0]].take(batch.indices[:, self.seats[0]], axis=0)
+        if len(self.seats) == 1 and not self.pad_to:
+            return self._own_features(batch, self.seats[0])
         parts = [self._own_features(batch, seat) for seat in self.shown_seats]
         if len(parts) == 1 and parts[0].shape[1] == self.width:
             return parts[0]

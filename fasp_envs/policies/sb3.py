@@ -4,6 +4,7 @@ This is the only file here that reads a model's private attributes. Each guard r
 """
 
 import contextlib
+import inspect
 import math
 from functools import partial
 from typing import Any
@@ -42,6 +43,8 @@ def stamp_of(model: Any) -> Stamp:
 
 def seating_of(model: Any, spec: GameSpec) -> Seating | None:
     """If its space names no seat, a model that last saw only one agent's observations is for that agent."""
+    if inspect.isfunction(model) and not hasattr(model, "seating"):  # nor has it a space
+        return None
     stamp, last = stamp_of(model), _last_features(model)
     is_current = stamp.seating and (stamp.seating.joint or stamp.game)
     if last is None or is_current or not _is_listed(spec):
