@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
-from typing import Any
+from itertools import batched, compress, count, repeat
+from operator import ne
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.stochastic.distributions import outcomes
-from fasp_envs.tabular.calls import blame, place_of
+from fasp_envs.stochastic.distributions import Distribution, outcomes
+from fasp_envs.tabular.calls import Place, among, call_all
 from fasp_envs.tabular.measures import Measured, MeasureTable, pairs_of
 from fasp_envs.tabular.python_rules import PythonRules
 from fasp_envs.tabular.search import Search
@@ -18,6 +19,7 @@ from fasp_envs.util.generators import Generators
 from fasp_envs.util.types import Array, Label
 
 FEWEST_REPLAYS, REPLAYED_SHARE = 300, 50  # of the transitions, one in so many is asked for again
+BATCH = 256
 ADVICE = "a rule must return a distribution, such as fasp.chance(...), and depend on its arguments alone"
 
 
@@ -34,29 +36,50 @@ def watched(rules: PythonRules, generators: Sequence[Any]) -> PythonRules:
     return replace(rules, **changes)
 
 
-def _answers(rules: PythonRules, state: Label, moves: Sequence[int]) -> Iterator[tuple[str, tuple[Label, ...], Any]]:
-    """All that the rules say of a state and some of its moves, each with the rule's name and its other arguments."""
-    yield "terminal", (), bool(rules.terminal(state))
-    yield "measures", (), pairs_of(rules.measures(state))
-    if rules.turn and moves:
-        yield "turn", (), dict(outcomes(rules.turn(state)))
-    for arguments in map(rules.arguments.__getitem__, moves):
-        yield "transition", arguments, (targets := dict(outcomes(rules.transition(state, *arguments))))
-        if paid := rules.transition_measures:
-            yield from (("transition_measures", arguments, pairs_of(paid(state, *arguments, to))) for to in targets)
+class _Questions(NamedTuple):
+    """Each is asked twice in a row: of a state, and then of the same one or of its twin."""
+
+    states: list[Label]
+    sources: list[Label]  # the states again, for each of their moves
+    moves: list[int]
+
+
+def _law(result: Any) -> dict[Label, float]:
+    return result.probabilities.copy() if type(result) is Distribution else {result: 1.0}
+
+
+def _answers(rules: PythonRules, questions: _Questions) -> Iterator[tuple[str, Place, list[Any]]]:
+    """All that each rule says, with its name and the places. An answer is copied, since a rule may reuse it."""
+    states, sources, moves = questions
+    here, there = among(states), among(sources, lambda at: rules.arguments[moves[at]])
+
+    def ask(name: str, copy: Callable[[Any], Any], place: Place, *columns: Any) -> tuple[str, Place, list[Any]]:
+        rule, results = f"{rules.name}.{name}", map(getattr(rules, name), *columns)
+        answers = call_all(rule, copy, lambda at: f"when asked again {place(at)}", results, count=len(columns[0]))
+        return name, place, answers
+
+    yield ask("terminal", bool, here, states)
+    yield ask("measures", pairs_of, here, states)
+    if rules.turn:
+        yield ask("turn", _law, among(sources), sources)
+    arguments = [list(map(column.__getitem__, moves)) for column in rules.columns]
+    yield (reached := ask("transition", _law, there, sources, *arguments))
+    if rules.transition_measures:
+        pairs = enumerate(batched(reached[2], 2, strict=True))
+        steps = [step for at, laws in pairs for targets in zip(*laws) for step in enumerate(targets, 2 * at)]
+        columns = ([column[at] for at, _ in steps] for column in (sources, *arguments))
+        yield ask("transition_measures", pairs_of, lambda at: there(steps[at][0]), *columns, [to for _, to in steps])
     if rules.joint_observation:
-        yield "joint_observation", (), (joints := dict(outcomes(rules.joint_observation(state))))
-    if not (rules.observation or rules.encode or rules.allowed):
-        return
+        yield (joints := ask("joint_observation", _law, here, states))
     for seat, agent in enumerate(rules.agents):
-        seen = next(iter(joints))[seat] if rules.joint_observation else state
+        seen = [next(iter(law))[seat] for law in joints[2]] if rules.joint_observation else states
         if rules.observation and not rules.joint_observation:
-            yield "observation", (), (own := dict(outcomes(rules.observation(state, agent))))
-            seen = next(iter(own))
+            yield (own := ask("observation", _law, here, states, repeat(agent)))
+            seen = [next(iter(law)) for law in own[2]]
         if rules.encode:
-            yield "encode", (), list(map(float, rules.encode(seen, agent)))
+            yield ask("encode", lambda features: list(map(float, features)), here, seen, repeat(agent))
         if rules.allowed:
-            yield "allowed", (), set(rules.allowed(seen, agent))
+            yield ask("allowed", set, here, seen, repeat(agent))
 
 
 def _measure_alike(first: Measured, second: Measured) -> bool:
@@ -65,25 +88,29 @@ def _measure_alike(first: Measured, second: Measured) -> bool:
     return table.add(first) == table.add(second)
 
 
-def _first_difference(rules: PythonRules, first: Label, second: Label, moves: Sequence[int]) -> tuple[str, Any] | None:
-    try:
-        for one, other in zip(_answers(rules, first, moves), _answers(rules, second, moves)):
-            if one != other and not (one[0].endswith("measures") and _measure_alike(one[2], other[2])):
-                return one[:2]
-        return None
-    except Exception as error:
-        raise blame(rules.name, f"when asked again {place_of(second)}", error) from error
+def _first_difference(rules: PythonRules, questions: _Questions) -> tuple[str, str] | None:
+    """The rule whose two answers differ, and where."""
+    for name, place, answers in _answers(rules, questions):
+        for at in compress(count(0, 2), map(ne, answers[::2], answers[1::2])):
+            if not (name.endswith("measures") and _measure_alike(answers[at], answers[at + 1])):
+                return name, place(at)
+    return None
 
 
-def _replays(search: Search, rows: Array) -> Iterator[tuple[int, list[int]]]:
-    """The states to ask about again, each with some of its moves. A small game's come round several times."""
-    count = max(FEWEST_REPLAYS, len(search.steps.columns) // REPLAYED_SHARE) if len(rows) else 0
-    sampled = np.sort(rows[np.random.default_rng(0).choice(len(rows), min(count, len(rows)), replace=False)])
-    numbers, moves = np.divmod(np.resize(sampled, count), len(search.rules.arguments))
-    edges = np.flatnonzero(np.diff(numbers, prepend=-1) | (count > len(rows))).tolist()
-    listed = moves.tolist()
-    yield from zip(numbers[edges].tolist(), (listed[first:last] for first, last in pairwise([*edges, count])))
-    yield from ((end, []) for end in np.flatnonzero(search.terminal)[:FEWEST_REPLAYS].tolist() * 4)
+def _replays(search: Search, rows: Array) -> Iterator[_Questions]:
+    """Some states to ask about again, with some of their moves. A small game's come round several times."""
+
+    def twice(numbers: Array) -> list[Label]:
+        return list(map(search.steps.labels.__getitem__, numbers.repeat(2).tolist()))
+
+    total = max(FEWEST_REPLAYS, len(search.steps.columns) // REPLAYED_SHARE) if len(rows) else 0
+    sampled = np.sort(rows[np.random.default_rng(0).choice(len(rows), min(total, len(rows)), replace=False)])
+    sampled = np.resize(sampled, total)
+    for first in range(0, total, BATCH):
+        numbers, moves = np.divmod(sampled[first : first + BATCH], len(search.rules.arguments))
+        distinct = numbers[(np.diff(numbers, prepend=-1) != 0) | (total > len(rows))]
+        yield _Questions(twice(distinct), twice(numbers), moves.repeat(2).tolist())
+    yield _Questions(twice(np.flatnonzero(search.terminal)[:FEWEST_REPLAYS]) * 4, [], [])
 
 
 def audit(search: Search) -> None:
@@ -92,13 +119,13 @@ def audit(search: Search) -> None:
     rows = search.rows()[0]
     if callable(rules.initial) and len({frozenset(outcomes(rules.initial())) for _ in range(FEWEST_REPLAYS)}) > 1:
         raise ModelError(f"{rules.name}.initial does not repeat itself; {ADVICE}")
-    for number, moves in _replays(search, rows):
-        if found := _first_difference(rules, states[number], states[number], moves):
-            place = place_of(states[number], found[1])
-            raise ModelError(f"{rules.name}.{found[0]} does not repeat itself {place}; {ADVICE}")
+    for questions in _replays(search, rows):
+        if found := _first_difference(rules, questions):
+            raise ModelError(f"{rules.name}.{found[0]} does not repeat itself {found[1]}; {ADVICE}")
     for (number, _), twin in search.steps.twins.items():
         own = rows[slice(*np.searchsorted(rows, [number * width, (number + 1) * width]))] % width
-        if found := _first_difference(rules, states[number], twin, own.tolist()):
+        pair = [states[number], twin]
+        if found := _first_difference(rules, _Questions(pair, pair * len(own), own.repeat(2).tolist())):
             raise ModelError(
                 f"Python takes the states {states[number]!r} and {twin!r} for one, but {rules.name}.{found[0]} "
                 "tells them apart; use labels that are not equal, such as strings"

@@ -1,6 +1,7 @@
 """The compiled game is the one that its author wrote."""
 
 import contextlib
+import itertools
 import pickle
 import random
 from typing import Literal, NamedTuple
@@ -140,6 +141,31 @@ OWN = np.random.default_rng(0)
 def test_randomness_in_any_rule_is_named(rules):
     with pytest.raises(fasp.ModelError, match=rf"\.{next(iter(rules))} .*return a distribution"):
         value(type("Drawn", (Bet,), rules)())
+
+
+ANSWERS = {
+    "measures": (0, 1),
+    "transition": (0, 1),
+    "transition_measures": (0, 1),
+    "observation": (0, 1),
+    "joint_observation": ((0,), (1,)),
+    "encode": ([0], [1]),
+    "allowed": (["a"], ["a", "b"]),
+}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_rule_that_alternates_is_named(name):
+    calls = itertools.count()
+    rules = {
+        "actions": ("a", "b"),
+        "initial": 0,
+        "transition": lambda self, *_: fasp.uniform([0, 1]),
+        "measures": lambda self, state: 0,
+        name: lambda self, *_: ANSWERS[name][next(calls) % 2],
+    }
+    with pytest.raises(fasp.ModelError, match=rf"\.{name} does not repeat itself in state [01]"):
+        type("Fickle", (fasp.FASP,), rules)().tables()
 
 
 def test_a_game_may_be_drawn_once_from_a_seed():
