@@ -80,4 +80,4 @@ def _distinct(obs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     keys, rows = np.unique(features @ np.random.default_rng(0).random(features.shape[1]), return_inverse=True)
     examples = np.empty(len(keys), np.int64)
     examples[rows] = np.arange(len(rows))
-    return obs[examples], torch.as_tensor(rows, device=obs.device)
+    return torch.as_tensor(features.take(examples, 0), device=obs.device), torch.as_tensor(rows, device=obs.device)

@@ -21,6 +21,7 @@ from fasp_agents.sb3.anchor import AnchoredPolicy
 from fasp_agents.sb3.callbacks import sharpen
 from fasp_agents.sb3.run import Run, Watcher
 from fasp_agents.sb3.settings import settings_for, with_overrides
+from fasp_agents.sb3.shortcuts import take_shortcuts
 from fasp_agents.sb3.vec_env import learners
 from fasp_envs import Game, GameLike, PolicyLike
 from fasp_envs.toolkit.basics import FilePath, Generators, check_choice, check_integer, signature_of, write_atomically
@@ -177,6 +178,7 @@ def train(
             folder = None if log is None else str(Path(log) / (group[0] if len(groups) > 1 else ""))
             formats = [*["tensorboard", "csv"] * bool(folder), *["stdout"] * bool(settings.get("verbose"))]
             model.set_logger(logger.configure(folder, formats) if formats else logger.Logger(None, []))
+            take_shortcuts(model)
             sharpen(model.policy, settings["sharpness"])
             model.reward_unit = run.reward_unit  # what its critic counts in
             run.models |= dict.fromkeys(group, model)

@@ -200,3 +200,14 @@ def test_exploring_starts_reach_a_prize_that_random_play_never_finds():
         return fasp.evaluate(Lock(), train("ppo", Lock(), steps=20_000, n_steps=8, **settings)).values["player_0"]
 
     assert value(exploring_starts=0.5) > 0.5 * 0.95**19 / 0.05 > 100 * value()
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "a2c", "dqn"])
+def test_shortcuts_leave_sb3s_own_weights(algorithm, monkeypatch):
+    def weights():
+        return train(algorithm, "Crossing", steps=4096).models[agent].policy.parameters_to_vector()
+
+    agent = fasp.game("Crossing").agents[0]
+    quick = weights()
+    monkeypatch.setattr("fasp_agents.sb3.training.take_shortcuts", lambda model: None)
+    assert np.array_equal(quick, weights())
