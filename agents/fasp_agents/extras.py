@@ -9,11 +9,13 @@ EXTRAS = {
     "mpe": {"mpe2": "mpe2", "supersuit": "supersuit"},
     "cluster": {"'dask[distributed]'": "distributed"},
 }
+ON_DEMAND = ("sb3_contrib", "tensorboard")
 
 
 def require(extra: str, *modules: str) -> None:
-    """Raise unless these modules of the extra are installed, or by default all of them."""
-    if missing := [module for module in modules or EXTRAS[extra].values() if find_spec(module) is None]:
+    """Raise unless these modules of the extra are installed, by default all that are always needed."""
+    modules = modules or tuple(own for own in EXTRAS[extra].values() if own not in ON_DEMAND)
+    if missing := [module for module in modules if find_spec(module) is None]:
         raise ModuleNotFoundError(
             f"this needs {missing[0]}, which is in the {extra} extra. Run: pip install {' '.join(EXTRAS[extra])}"
         )

@@ -31,7 +31,7 @@ VERSIONS = {"Anonymous": False, "With an indicator": True}
 
 
 def run(seeds: int, track: Tracker) -> Results:
-    require("sb3", "stable_baselines3")
+    require("sb3")
     require("mpe")
     rows, gains, figures = [], [], {}
     for version in track(list(VERSIONS)):

@@ -54,7 +54,7 @@ TABULAR: dict[str, tuple[Any, int]] = {
 
 
 def run(seeds: int, track: Tracker) -> Results:
-    require("sb3", "stable_baselines3")
+    require("sb3")
     require("leaderboard")
     from fasp_agents.parallel import parallel_map
 

@@ -36,7 +36,7 @@ def run_benchmark(
     """Train and grade, then play the meetings between seeds and between entries."""
     summary = Summary()
     if cluster is None and any(entry.needs_sb3 for _, entry, _ in plan):
-        require("sb3", "stable_baselines3")
+        require("sb3")
 
     def work(wanted: Sequence[Job]) -> None:
         due = [job for job in wanted if not results.is_finished(folder, job)]

@@ -2,7 +2,7 @@
 
 from fasp_agents.extras import require
 
-require("sb3", "stable_baselines3")
+require("sb3")
 
 from fasp_agents.sb3.callbacks import ExactGrade  # noqa: E402
 from fasp_agents.sb3.training import Trained, load_archive, train  # noqa: E402

@@ -52,10 +52,10 @@ class AnchoredPolicy(Anchor, ActorCriticPolicy):
         if len(obs) < FEWEST_WITH_REPEATS or self.action_space.shape:
             return super().forward(obs, deterministic)
         distinct, rows = _distinct(obs)
-        likeliest, values, _ = super().forward(distinct, deterministic=True)
-        head: Any = self.action_dist.distribution
+        head: Any = self.get_distribution(distinct).distribution
+        values = self.predict_values(distinct)
         passed = head.probs.cumsum(1)[:, :-1].index_select(0, rows) <= torch.rand(len(rows), 1, device=rows.device)
-        actions = likeliest[rows] if deterministic else passed.sum(1)
+        actions = head.probs.argmax(1)[rows] if deterministic else passed.sum(1)
         return actions, values.index_select(0, rows), _chosen(head.logits, rows, actions)
 
     def evaluate_actions(self, obs: Any, actions: torch.Tensor) -> Any:
@@ -63,8 +63,8 @@ class AnchoredPolicy(Anchor, ActorCriticPolicy):
             values, log_probabilities, entropy = super().evaluate_actions(obs, actions)
             return values, log_probabilities, self.pulled(obs, entropy)
         distinct, rows = _distinct(obs)
-        values, _, entropy = super().evaluate_actions(distinct, actions[: len(distinct)])
-        head: Any = self.action_dist.distribution
+        head: Any = self.get_distribution(distinct).distribution
+        values, entropy = self.predict_values(distinct), head.entropy()
         log_probabilities = _chosen(head.logits, rows, actions)
         return values.index_select(0, rows), log_probabilities, self.pulled(distinct, entropy).index_select(0, rows)
 
