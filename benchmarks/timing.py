@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-ROUNDS = 7
+ROUNDS, SECONDS = 7, 3  # at least, beside a peer: one slow spell of the machine could decide seven short rounds
 
 
 class Work(NamedTuple):
@@ -54,12 +54,9 @@ def ratio(figure: float) -> str:
 
 def seconds_each(*works: Work, rounds: int = ROUNDS) -> list[float]:
     """The median time for a unit of each work. They take turns, so that the machine's noise falls on all alike."""
-    times = np.empty((rounds + 1, len(works)))
-    for row in times:
-        for column, work in enumerate(works):
-            began = time.perf_counter()
-            work.call()
-            row[column] = (time.perf_counter() - began) / work.units
+    times, end = [], time.perf_counter() + SECONDS * (len(works) > 1)
+    while len(times) <= rounds or time.perf_counter() < end:
+        times.append([once(work.call) / work.units for work in works])
     return np.median(times[1:], axis=0).tolist()
 
 
