@@ -54,21 +54,30 @@ def _restrict_to_policy(
     mdp: tuple[Array, Array, Array, Array],
     first_rows: Array,
     policy: Array,
+    used: Array,
     chain: tuple[Array, Array, Array, Array],
 ) -> None:
-    """Copy the rows in use next to one another, where sweeps read them far quicker."""
+    """Copy the rows in use next to one another, where sweeps read them far quicker.
+
+    They are first listed in `used`, so that the reads of them need not wait for a branch.
+    """
     indptr, indices, probabilities, rewards = mdp
     chain_indptr, chain_indices, chain_probabilities, chain_rewards = chain
-    count = 0
+    listed = count = place = 0
+    for number in range(len(policy)):
+        used[np.uint64(listed)] = number
+        listed += policy[number] != 0
+    used[listed] = len(policy)
     for state in range(len(first_rows) - 1):
         reward = 0.0
-        for row in range(np.uint64(first_rows[state]), np.uint64(first_rows[state + 1])):
-            if policy[row]:
-                reward += policy[row] * rewards[row]
-                for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
-                    chain_indices[np.uint64(count)] = indices[entry]
-                    chain_probabilities[np.uint64(count)] = policy[row] * probabilities[entry]
-                    count += 1
+        while used[np.uint64(place)] < first_rows[state + 1]:
+            row = used[np.uint64(place)]
+            reward += policy[row] * rewards[row]
+            place += 1
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
+                chain_indices[np.uint64(count)] = indices[entry]
+                chain_probabilities[np.uint64(count)] = policy[row] * probabilities[entry]
+                count += 1
         chain_indptr[state + 1], chain_rewards[state] = count, reward
 
 
@@ -84,13 +93,6 @@ def greedy_improvement(mdp: MDP, signs: Array | None = None) -> Improvement:
     return improve
 
 
-def action_values(mdp: MDP, discount: float, values: Array) -> Array:
-    """(P * A,) each action's reward, plus the discounted (S,) values of where it leads."""
-    matrix, q = mdp.matrix, np.empty(len(mdp.rewards))
-    _back_up(matrix.indptr, matrix.indices, matrix.data, mdp.rewards, discount, values, q)
-    return q
-
-
 def modified_policy_iteration(
     mdp: MDP, discount: float, improve: Improvement, start: Array | None = None
 ) -> tuple[MDPSolution, bool]:
@@ -101,11 +103,13 @@ def modified_policy_iteration(
     size, cells, largest = len(mdp.initial), mdp.matrix.nnz, abs(mdp.rewards).max()
     values = np.zeros(size) if start is None else start.copy()
     improved, policy = np.zeros(size), np.zeros(len(mdp.rewards))
+    q, used = np.empty(len(policy)), np.empty(len(policy) + 1, np.uint32)
     chain = np.zeros(size + 1, np.int32), np.empty(cells, np.int32), np.empty(cells), np.empty(size)
     first_rows, record, patience = mdp.first_points * mdp.action_count, np.inf, 0
     for left in reversed(range(MOST_SLOW_ROUNDS if SWEEPS_UP_TO < discount < 1 else MOST_ROUNDS)):
-        gap = improve(q := action_values(mdp, discount, values), improved, policy)
-        change, peak = improved - values, abs(improved).max()
+        _back_up(*mdp.arrays(), discount, values, q)
+        gap = improve(q, improved, policy)
+        change, peak = np.subtract(improved, values, out=values), max(improved.max(), -improved.min())
         low, high = float(change.min()), float(change.max())
         spread = high - low if discount < 1 else max(high, -low)
         goal = PRECISION * min(largest, peak) + 4e-15 * peak + 2 * gap
@@ -114,8 +118,8 @@ def modified_policy_iteration(
         values, improved = improved, values
         record, patience = (spread, 8) if spread < 0.9 * record else (record, patience - 1)
         if patience > 0 and discount < 1:
-            _restrict_to_policy(mdp.arrays(), first_rows, policy, chain)
-            share = spread / max(100 * spread, peak)  # near the end, each round squares the error
+            _restrict_to_policy(mdp.arrays(), first_rows, policy, used, chain)
+            share = spread / max(10 * spread, peak)  # near the end, each round squares the error
             sweep(*chain, discount, values, improved, max(share * spread, goal / 4), 60)
     reach = discount / (1 - discount) if discount < 1 else 0.0
     values = (improved + (low + high) / 2 * reach) * ~mdp.terminal  # MacQueen's extrapolation
