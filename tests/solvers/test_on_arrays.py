@@ -7,8 +7,10 @@ from scipy import sparse
 from fasp_envs.solvers.chains import Chain
 from fasp_envs.solvers.criterion import Criterion
 from fasp_envs.solvers.markov_games import solve_simultaneous
+from fasp_envs.solvers.matrix_games import minimax, workspace
 from fasp_envs.solvers.mdp import MDP
 from fasp_envs.solvers.policy_iteration import solve_mdp
+from fasp_envs.solvers.stage_games import StageGames
 from fasp_envs.trees.cuts import choose_cut
 from fasp_envs.trees.from_tables import graph_of_mdp, longest_play
 from fasp_envs.trees.information import InformationTree
@@ -59,3 +61,20 @@ def test_a_tree_with_a_hidden_coin():
     gradient = sequence_form(graph, [tree], choose_cut(graph, 1, "it")).gradient(0, [], np.append(0, guess.rewards))
     value, chosen = tree.treeplex.best_response(gradient)
     assert longest_play(guess) == 1 and value == pytest.approx(0.8) and chosen.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 4), (3, 1), (2, 2), (3, 4)])
+def test_remembered_saddle_points_change_no_answer(shape):
+    """Payoffs of 0 to 2 tie often, and a few change between solves."""
+    generator, count = np.random.default_rng(0), 200
+    layout = generator.permutation(np.prod(shape)).reshape(shape)
+    stage, q, work = StageGames(layout, count, 1.0), np.zeros((count, layout.size)), workspace(*shape)
+    values, policy = np.empty(count), np.empty(q.size)
+    for _ in range(8):
+        q = np.where(generator.random(q.shape) < 0.2, generator.integers(3, size=q.shape), q)
+        stage.solve(q.ravel(), values, policy)
+        for state in range(count):
+            work.payoffs[:] = q[state, layout]
+            assert values[state] == pytest.approx(np.mean(minimax(work)))
+            assert np.allclose(policy.reshape(q.shape)[state, layout], np.outer(work.rows, work.columns))
+            assert np.allclose(stage.rows[state], work.rows) and np.allclose(stage.columns[state], work.columns)
