@@ -43,7 +43,7 @@ def stamp_of(model: Any) -> Stamp:
 
 def seating_of(model: Any, spec: GameSpec) -> Seating | None:
     """If its space names no seat, a model that last saw only one agent's observations is for that agent."""
-    if inspect.isfunction(model) and not hasattr(model, "seating"):  # nor has it a space
+    if inspect.isfunction(model) and not hasattr(model, "seating"):  # it has no space or environment to read
         return None
     stamp, last = stamp_of(model), _last_features(model)
     is_current = stamp.seating and (stamp.seating.joint or stamp.game)

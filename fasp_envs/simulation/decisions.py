@@ -120,7 +120,9 @@ class Decider:
         self._write = _Bound(show, rules.constants(), batch, accounts, seats, _tables(spec), self._legal)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not isinstance(value, _Bound)}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_queue", "_take", "_settle", "_write")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Arrays may have been mapped as read-only."""

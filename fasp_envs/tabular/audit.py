@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasp_envs.stochastic.distributions import Distribution, outcomes
+from fasp_envs.stochastic.distributions import outcomes
 from fasp_envs.tabular.calls import Place, among, call_all
 from fasp_envs.tabular.measures import Measured, MeasureTable, pairs_of
 from fasp_envs.tabular.python_rules import PythonRules
@@ -45,7 +45,7 @@ class _Questions(NamedTuple):
 
 
 def _law(result: Any) -> dict[Label, float]:
-    return result.probabilities.copy() if type(result) is Distribution else {result: 1.0}
+    return dict(outcomes(result))
 
 
 def _answers(rules: PythonRules, questions: _Questions) -> Iterator[tuple[str, Place, list[Any]]]:

@@ -10,7 +10,7 @@ from fasp_envs.toolkit.basics import Array
 
 
 class _TakingBuffer(RolloutBuffer):
-    """`take` gathers rows in a quarter of the time of an index."""
+    """`take` gathers rows more quickly than an index does."""
 
     def _get_samples(self, batch_inds: Array, env: Any = None) -> RolloutBufferSamples:
         parts = self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns
